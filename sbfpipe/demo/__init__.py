@@ -1,0 +1,1 @@
+"""A small synthetic action data set, rendered from a seed with no asset files."""
