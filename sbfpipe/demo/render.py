@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,12 +10,13 @@ from sbfpipe.demo.backgrounds import draw_background
 from sbfpipe.demo.body import body_solids, head_sprite
 from sbfpipe.demo.catalogue import ACTIONS, MIMED_ACTIONS, DemoClip
 from sbfpipe.demo.face import face_keypoints
-from sbfpipe.demo.geometry import FRAME_HEIGHT, FRAME_WIDTH, sample_camera
+from sbfpipe.demo.geometry import sample_camera
 from sbfpipe.demo.motions import FRAME_COUNT, perform
 from sbfpipe.demo.painting import BODY_LABEL, PROP_LABEL, Part, paint_frames
 from sbfpipe.demo.props import held_bat, thrown_ball
 from sbfpipe.demo.skeleton import MIRROR, pose_skeleton
 from sbfpipe.demo.subjects import make_subject
+from sbfpipe.video.encode import write_video
 
 FRAME_RATE = 15
 
@@ -61,13 +61,4 @@ def render_clip(clip: DemoClip) -> RenderedClip:
 
 def write_clip(clip: DemoClip, path: Path) -> None:
     """Write the clip as an H.264 MP4 file."""
-    frames = render_clip(clip).frames
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w", format="mp4") as container:
-        stream = container.add_stream(
-            "libx264", rate=FRAME_RATE, options={"crf": "17", "preset": "veryfast", "threads": "1"}
-        )
-        stream.width, stream.height, stream.pix_fmt = FRAME_WIDTH, FRAME_HEIGHT, "yuv420p"
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        container.mux(stream.encode())
+    write_video(path, render_clip(clip).frames, FRAME_RATE)

@@ -1,0 +1,100 @@
+# Every setting, with its default. A preset and then your own changes are laid over this file.
+
+data: null             # a folder of class folders, or a manifest; null runs the synthetic demo
+out: null              # null is results/<name of the data>
+preset: lite
+splits: null           # which of the data's splits to run; null is all of them
+streams: [sbfconv3d_joint, sbfconv3d_limb, poseconv3d_joint, ctrgcn_joint, ctrgcn_bone]
+folds: null            # K cross-validates over all clips, in place of the data's own splits
+seed: 0                # of the splits that are made here and of the recognisers; never re-extracts
+test_share: 0.2        # of the clips, where the data has no split of its own
+validation_share: 0.15 # of the training clips, held out to calibrate fusion, where none is marked val
+max_clip_seconds: 1800 # a longer video is recorded as unreadable
+device: auto           # auto, cpu or cuda
+precision: auto        # auto (bfloat16 where the hardware has it), float32 or bfloat16
+
+pose:
+  estimator: blazepose
+  weights: null            # a folder with BlazePose's two .tflite files; null downloads them
+  detector: facebook/detr-resnet-50  # a transformers model (name or folder), or blazepose for its own
+  detector_size: 320       # the detector sees about this many pixels squared; raise it for small people
+  detector_threshold: 0.7
+  detect_every: 30         # frames between looks for newcomers
+  max_persons: 2           # kept for each frame
+  min_relative_size: 0.5   # anybody smaller than this share of the largest person is a bystander
+
+flow:
+  method: dis
+  floor: 0.002         # a frame is still if nothing in it moves by this share of the crop's side
+
+sfsnet:
+  checkpoint: null     # an sfsnet.safetensors of an earlier run; it brings its own `network` section
+  network:
+    image_backbone: timm/resnet18.a1_in1k  # a timm model (name or folder) with strides 4 to 16
+    crop_size: 256           # H and W; the maps are a quarter of this
+    input_size: 128          # the side at which the backbones and the flow see the crop
+    subdivision_steps: 1     # each doubles the grid, which starts at input_size / 4
+    subdivision_points: 512  # the least certain cells that each step predicts again
+  seed: 0
+  max_frames: 6000     # drawn from the training clips to train on
+  image_training:      # scale and body heads, Eq. 10
+    epochs: 6
+    min_steps: 1000    # a small data set gets more epochs, until it has had this many steps
+    batch_size: 16
+    optimiser: adamw   # or sgd, with momentum 0.9
+    learning_rate: 0.002   # the peak; it then follows a cosine to zero
+    weight_decay: 0.01
+    warmup: 0.05       # share of the steps
+    clip_gradients: 5  # the largest L2 norm
+  flow_training:
+    epochs: 1
+    min_steps: 200
+    batch_size: 16
+    optimiser: adamw
+    learning_rate: 0.005
+    weight_decay: 0.01
+    warmup: 0.05
+    clip_gradients: 5
+
+conv3d:                # the sbfconv3d_* and poseconv3d_* streams
+  network: compact     # or slowonly_r50: see examples/slowonly.yaml for its recipe
+  frames: 12
+  train_size: 28
+  test_size: 32
+  sigma: 0.6           # of heatmaps and of the maps' smoothing, in cells of that grid
+  mu: 0.1              # weight of the scale maps, Eq. 4
+  test_clips: 5        # each is also tested mirrored
+  label_smoothing: 0.1
+  training:
+    epochs: 50
+    min_steps: 400
+    batch_size: 16
+    optimiser: adamw
+    learning_rate: 0.004
+    weight_decay: 0.05
+    warmup: 0.15
+    clip_gradients: 40
+
+gcn:                   # the ctrgcn_* streams
+  widths: [48, 48, 96, 96]  # one block each, halving time where the width grows
+  frames: 16
+  persons: 2
+  test_clips: 5
+  label_smoothing: 0.1
+  training:
+    epochs: 50
+    min_steps: 400
+    batch_size: 16
+    optimiser: adamw
+    learning_rate: 0.004
+    weight_decay: 0.05
+    warmup: 0.15
+    clip_gradients: 40
+
+fusion:
+  method: calibrated   # or equal
+
+demo:                  # the synthetic data set: 8 actions x subjects x takes
+  seed: 0
+  subjects: 6
+  takes: 3

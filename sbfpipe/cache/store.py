@@ -1,0 +1,59 @@
+"""Skeletons and maps, to and from their cache entries."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sbfpipe.cache.entries import CHUNK_FRAMES, Entries, write_group
+from sbfpipe.pose.skeletons import Skeletons
+from sbfpipe.sfsnet.maps import Maps
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.skeletons = Entries(folder / "skeletons")
+        self.maps = Entries(folder / "maps")
+
+    def create(self) -> None:
+        write_group(self.folder)
+
+    def write_skeletons(self, key: str, skeletons: Skeletons) -> None:
+        values = np.concatenate([skeletons.keypoints, skeletons.scores[..., None]], axis=-1)
+        attributes = {
+            "layout": "coco17",
+            "video_size": list(skeletons.size),
+            "fps": skeletons.fps,
+            "warning": skeletons.warning,
+            "frames": skeletons.scores.shape[1],
+            "occupied_frames": len(skeletons.occupied_frames),
+        }
+        self.skeletons.write(key, values.swapaxes(0, 1).astype(np.float32), attributes)
+
+    def read_skeletons(self, key: str) -> Skeletons:
+        values, attributes = self.skeletons.read(key)
+        values = values.swapaxes(0, 1)
+        return Skeletons(
+            np.ascontiguousarray(values[..., :2]),
+            np.ascontiguousarray(values[..., 2]),
+            tuple(attributes["video_size"]),
+            attributes["fps"],
+            attributes["warning"],
+        )
+
+    def describe_skeletons(self, key: str) -> tuple[int, int, str]:
+        """Frames, frames with somebody in them, and the decoder's warning; reads no chunk."""
+        attributes = self.skeletons.attributes(key)
+        return attributes["frames"], attributes["occupied_frames"], attributes["warning"]
+
+    def write_maps(self, key: str, maps: Maps) -> None:
+        attributes = {"box": list(maps.box), "width": 8 * maps.packed.shape[-1]}
+        self.maps.write(key, maps.packed, attributes)
+
+    def read_maps(self, key: str, chunk: int | None = None) -> Maps:
+        """All frames, or those of one chunk."""
+        frames = slice(None)
+        if chunk is not None:
+            frames = slice(chunk * CHUNK_FRAMES, (chunk + 1) * CHUNK_FRAMES)
+        packed, attributes = self.maps.read(key, frames)
+        return Maps(packed, tuple(attributes["box"]))

@@ -1,0 +1,130 @@
+"""The cache as notebooks see it. Only `Clip.volume` needs torch."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from sbfpipe.arrays import Bools, Box, Floats
+from sbfpipe.cache.store import Store
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.outputs import Outputs
+from sbfpipe.pose.skeletons import Skeletons
+from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE, Maps
+
+
+def open_cache(out: str | os.PathLike[str]) -> "Cache":
+    """The clips of a run, by id. `out` is its output folder, or the `cache` folder in it."""
+    root = Path(out).expanduser().absolute()
+    for folder in (Outputs(root).cache, root):
+        if Store(folder).skeletons.folder.is_dir():
+            return Cache(Store(folder))
+    raise SbfpipeError(f"{root} holds no cache. Give the folder that a run had as its `out`.")
+
+
+class Cache(Mapping[str, "Clip"]):
+    """Holds the clips whose status in clips.csv is `ok`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._keys = store.skeletons.read_index()
+
+    def __getitem__(self, clip_id: str) -> "Clip":
+        if clip_id not in self._keys:
+            close = difflib.get_close_matches(str(clip_id), self._keys, n=1)
+            hint = f"; did you mean '{close[0]}'?" if close else "."
+            raise KeyError(f"There is no clip '{clip_id}' with status ok in clips.csv{hint}")
+        return Clip(clip_id, self._store.read_skeletons(self._keys[clip_id]), self)
+
+    def __contains__(self, clip_id: object) -> bool:
+        return clip_id in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __repr__(self) -> str:
+        return f"<Cache of {len(self)} clips in {self._store.folder}>"
+
+    def read_maps(self, clip_id: str) -> Maps:
+        key = self._map_keys.get(self._keys[clip_id])
+        if key is None:
+            raise SbfpipeError(
+                f"{self._store.folder} has skeletons but no maps of '{clip_id}'. "
+                "Extract them with `sbfpipe run ... --until cache`."
+            )
+        return self._store.read_maps(key)
+
+    @cached_property
+    def _map_keys(self) -> dict[str, str]:
+        return self._store.maps.read_index() if self._store.maps.folder.exists() else {}
+
+
+class Clip:
+    def __init__(self, clip_id: str, skeletons: Skeletons, cache: Cache) -> None:
+        self.id = clip_id
+        self.skeletons = skeletons
+        self._cache = cache
+
+    @cached_property
+    def maps(self) -> Maps:
+        """All three kinds, bit-packed."""
+        return self._cache.read_maps(self.id)
+
+    @property
+    def keypoints(self) -> Floats:
+        """(persons, T, 17, 2): x and y in video pixels, zero where absent."""
+        return self.skeletons.keypoints
+
+    @property
+    def scores(self) -> Floats:
+        """(persons, T, 17), from 0 (absent) to 1."""
+        return self.skeletons.scores
+
+    @property
+    def box(self) -> Box:
+        """The video region (x0, y0, x1, y1) that the maps cover. It may reach outside the frame."""
+        return self.maps.box
+
+    @cached_property
+    def scale(self) -> Bools:
+        """(T, 17, H/4, W/4)"""
+        return self.maps.unpack(SCALE)
+
+    @cached_property
+    def body(self) -> Bools:
+        """(T, H/4, W/4)"""
+        return self.maps.unpack(BODY)
+
+    @cached_property
+    def flow(self) -> Bools:
+        """(T, H/4, W/4): what moves from frame t to t + 1. The last map is empty."""
+        return self.maps.unpack(FLOW)
+
+    def volume(
+        self, variant: Literal["joint", "limb"] = "joint", sigma: float = 0.6, mu: float = 0.1
+    ) -> Floats:
+        """(19, T, H/4, W/4) on the maps' own grid: Eq. 4's 17 channels, then body and flow."""
+        if variant not in ("joint", "limb"):
+            raise ValueError(f"variant must be 'joint' or 'limb', not {variant!r}")
+        from sbfpipe.streams.views import View
+        from sbfpipe.streams.volumes import Volumes
+        from sbfpipe.training.batches import collate
+
+        frames, _, side, _ = self.maps.packed.shape
+        corners = np.reshape(self.box, (2, 2)).astype(float)
+        extent = corners[1] - corners[0]
+        view = View(np.arange(frames), corners[0] + extent / side / 2, extent)  # on cell centres
+        volumes = Volumes(variant, sigma, mu)
+        batch = collate([volumes.example(view, self.skeletons, self.maps, side)])
+        return volumes.draw(batch, side)[0].numpy()
+
+    def __repr__(self) -> str:
+        persons, frames, _ = self.scores.shape
+        return f"<Clip {self.id!r}: {persons} person(s), {frames} frames>"

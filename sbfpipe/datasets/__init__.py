@@ -1,0 +1,1 @@
+"""Any source of labelled videos to one clip table."""

@@ -1,0 +1,59 @@
+"""What is wrong with a clip table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from sbfpipe.datasets.table import ClipRow, ClipTable
+from sbfpipe.errors import VideoError
+
+
+def fatal_problems(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
+    """Reasons why a split cannot be trained or tested at all."""
+    for split in splits:
+        classes = {clip.label for clip in table.part(split, "train")}
+        if len(classes) < 2:
+            yield (
+                f"{split} has training clips of {len(classes)} class(es), and needs at least two. "
+                "Add clips, or point at the folder directly above the class folders."
+            )
+        if not table.part(split, "test"):
+            yield (
+                f"{split} has no test clips. Mark some as test or, where the split is made for "
+                "you, give each class more clips or groups (at least as many groups as folds)."
+            )
+
+
+def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
+    for split in splits:
+        test = table.part(split, "test")
+        train = table.part(split, "train")
+        if unseen := {clip.label for clip in test} - {clip.label for clip in train}:
+            yield f"{split} has no training clips of {some(unseen)}; their test clips count as wrong."
+        seen = {clip.unit for clip in train + table.part(split, "val")}
+        if shared := {clip.group for clip in test if clip.unit in seen}:
+            yield (
+                f"{split} has {len(shared)} group(s) in both training and test, which can "
+                f"flatter the result: {some(shared)}."
+            )
+
+
+def unreadable_videos(table: ClipTable) -> list[str]:
+    """Decodes the first frame of each."""
+    from sbfpipe.video.decode import Video
+
+    def problem(clip: ClipRow) -> str | None:
+        try:
+            next(iter(Video(Path(clip.path))))
+        except VideoError as error:
+            return str(error)
+        return None
+
+    with ThreadPoolExecutor() as pool:
+        return [found for found in pool.map(problem, table.clips) if found]
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    names = sorted(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + rest

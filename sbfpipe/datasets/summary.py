@@ -1,0 +1,50 @@
+"""What `sbfpipe inspect` reports."""
+
+from collections import Counter
+from typing import TypedDict
+
+from sbfpipe.datasets.checks import fatal_problems, split_warnings, unreadable_videos
+from sbfpipe.datasets.load import chosen_splits, load_table
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.settings.schema import Settings
+
+_MOST_PROBLEMS_SHOWN = 30
+
+
+class Summary(TypedDict):
+    clips: int
+    classes: list[str]
+    splits: dict[str, dict[str, int]]
+    problems: list[str]
+
+
+def summarise(settings: Settings) -> tuple[Summary, bool]:
+    """The summary, and whether the workflow could run on this data."""
+    try:
+        table = load_table(settings)
+        splits = chosen_splits(table, settings)
+    except SbfpipeError as error:
+        return Summary(clips=0, classes=[], splits={}, problems=[str(error)]), False
+    fatal, unreadable = list(fatal_problems(table, splits)), unreadable_videos(table)
+    summary = Summary(
+        clips=len(table.clips),
+        classes=table.classes,
+        splits={
+            split: {"train": 0, "test": 0, **Counter[str](table.splits[split].values())}
+            for split in splits
+        },
+        problems=[*fatal, *split_warnings(table, splits), *unreadable],
+    )
+    return summary, not fatal and len(unreadable) < len(table.clips)
+
+
+def describe(summary: Summary) -> str:
+    classes, problems = summary["classes"], summary["problems"]
+    lines = [f"{summary['clips']} clips in {len(classes)} classes: {', '.join(classes)}"]
+    for split, counts in summary["splits"].items():
+        lines.append(f"{split}: {', '.join(f'{count} {role}' for role, count in counts.items())}")
+    lines.append(f"{len(problems)} problem(s):" if problems else "No problems found.")
+    lines += [f"- {problem}" for problem in problems[:_MOST_PROBLEMS_SHOWN]]
+    if len(problems) > _MOST_PROBLEMS_SHOWN:
+        lines.append("- and more; --json lists them all")
+    return "\n".join(lines if summary["clips"] else problems)

@@ -1,0 +1,19 @@
+"""Errors that a user can fix. Their messages name the file, the cause and the fix."""
+
+from pathlib import Path
+
+
+class SbfpipeError(Exception):
+    """Shown to the user as one message, without a traceback."""
+
+
+class VideoError(SbfpipeError):
+    """A video that cannot be used. It costs that clip, never the run."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"

@@ -1,0 +1,1 @@
+"""Scores, fusion and metrics."""

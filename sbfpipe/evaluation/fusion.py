@@ -1,0 +1,46 @@
+"""Fuse the streams' probabilities (streams, clips, classes).
+
+Calibrated fusion is softmax(sum of w_s log p_s). A weight is at once a stream's inverse
+temperature and its vote, so a weak or overconfident stream is turned down.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from sbfpipe.arrays import Floats, Integers
+
+# Standard deviations of the prior on log weights: of the part that all streams share, and of each
+# stream's own. With few validation clips the prior wins, and the streams count alike.
+_SHARED_SPREAD, _OWN_SPREAD = 1.0, 0.35
+_LEAST_PROBABILITY = 1e-7
+
+
+def fit_weights(probabilities: Floats, labels: Integers) -> Floats:
+    """The most probable weights, given validation clips that no stream was trained on."""
+    logs = _logs(probabilities)
+    streams = len(logs)
+    clips = np.arange(len(labels))
+    spreads = np.array([_SHARED_SPREAD] + [_OWN_SPREAD] * streams)
+
+    def weights_of(offsets: Floats) -> Floats:
+        return np.exp(offsets[0] + offsets[1:]) / streams
+
+    def cost(offsets: Floats) -> tuple[float, Floats]:
+        weights = weights_of(offsets)
+        fused = log_softmax(np.tensordot(weights, logs, 1), axis=-1)
+        errors = np.exp(fused)
+        errors[clips, labels] -= 1
+        slopes = weights * np.tensordot(logs, errors, 2)
+        value = ((offsets / spreads) ** 2).sum() / 2 - fused[clips, labels].sum()
+        return value, offsets / spreads**2 + np.r_[slopes.sum(), slopes]
+
+    return weights_of(minimize(cost, np.zeros(streams + 1), jac=True, method="L-BFGS-B").x)
+
+
+def fuse_calibrated(probabilities: Floats, weights: Floats) -> Floats:
+    return softmax(np.tensordot(weights, _logs(probabilities), 1), axis=-1)
+
+
+def _logs(probabilities: Floats) -> Floats:
+    return np.log(probabilities.clip(min=_LEAST_PROBABILITY), dtype=np.float64)

@@ -1,0 +1,36 @@
+"""Which device and number format to compute in."""
+
+from dataclasses import dataclass
+
+import torch
+
+from sbfpipe.errors import SbfpipeError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+    def __str__(self) -> str:
+        name = f" ({torch.cuda.get_device_name(self.device)})" if self.device.type == "cuda" else ""
+        return f"{self.device}{name}, {str(self.dtype).removeprefix('torch.')}"
+
+
+def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    """CUDA when present, and bfloat16 only where it is native: emulated, it is slower."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise SbfpipeError(
+            "device=cuda was asked for, but PyTorch sees no GPU. "
+            "Check the driver and CUDA_VISIBLE_DEVICES, or set device=auto."
+        )
+    if device != "cpu" and torch.cuda.is_available():
+        device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+        torch.backends.cudnn.benchmark = True
+    else:
+        device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
+    reduced = precision == "bfloat16" or (precision == "auto" and native)
+    return Hardware(torch.device(device), torch.bfloat16 if reduced else torch.float32)

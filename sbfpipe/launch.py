@@ -1,0 +1,38 @@
+"""Start the Snakemake workflow that ships with the package."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sbfpipe.settings.load import shipped
+from sbfpipe.stages.plan import Plan
+
+
+def run_workflow(
+    changes: Mapping[str, Any], target: str, cores: int | None, gpus: int | None, dry_run: bool
+) -> int:
+    """Returns Snakemake's exit status."""
+    settings = Plan(changes, cores or 1, gpus).settings  # bad input stops here, with one message
+    with tempfile.TemporaryDirectory() as scratch:
+        config = Path(scratch, "settings.yaml")
+        config.write_text(yaml.safe_dump(settings.model_dump(mode="json")), encoding="utf-8")
+        command = [
+            *(sys.executable, "-P", "-m", "snakemake", target),
+            f"--snakefile={shipped('workflow') / 'Snakefile'}",
+            f"--configfile={config}",
+            f"--directory={settings.out}",
+            f"--cores={cores or 'all'}",
+            "--rerun-incomplete",
+            *([f"--resources=gpu={gpus}"] if gpus is not None else []),
+            *(["--dry-run"] if dry_run else ["--quiet", "rules", "host"]),
+        ]
+        with subprocess.Popen(command) as snakemake:
+            try:
+                return snakemake.wait()
+            except KeyboardInterrupt:  # it got the signal too; killing it would leave its lock
+                return snakemake.wait()

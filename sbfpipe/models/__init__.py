@@ -1,0 +1,1 @@
+"""The recognisers: plain modules that know nothing of files or settings."""

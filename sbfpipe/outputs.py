@@ -1,0 +1,41 @@
+"""Where everything lies in the output folder."""
+
+from pathlib import Path
+
+FUSED = "fused"  # has a folder beside the streams'
+
+
+class Outputs:
+    def __init__(self, root: Path = Path()) -> None:
+        self.root = root
+        self.clips = root / "clips.csv"
+        self.metrics = root / "metrics.json"
+        self.predictions = root / "predictions.csv"
+        self.report = root / "report.html"
+        self.cache = root / "cache"
+        self.sfsnet = root / "sfsnet" / "sfsnet.safetensors"
+        self.sfsnet_record = root / "sfsnet" / "run.json"
+        self.demo_videos = root / "demo_videos"
+        # What jobs hand to one another; no interface for users.
+        self.work = root / "work"
+        self.table = self.work / "table.json"
+        self.pose_weights = self.work / "pose_weights.json"
+        self.backbone_weights = self.work / "backbone_weights.json"
+
+    def receipt(self, stage: str, batch: str) -> Path:
+        return self.work / "receipts" / f"{stage}-{batch}.json"
+
+    def log(self, name: str) -> Path:
+        return self.root / "logs" / f"{name}.log"
+
+    def run(self, split: str, stream: str) -> "RunFiles":
+        return RunFiles(self.root / "runs" / split / stream)
+
+
+class RunFiles:
+    def __init__(self, folder: Path) -> None:
+        self.weights = folder / "weights.safetensors"
+        self.scores = folder / "scores.h5"
+        self.validation_scores = folder / "validation_scores.h5"
+        self.curve = folder / "curve.csv"
+        self.record = folder / "run.json"

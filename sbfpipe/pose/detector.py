@@ -1,0 +1,53 @@
+"""A person detector from any object-detection model of the transformers library."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import transformers
+
+from sbfpipe.arrays import Floats, Image
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.hardware import Hardware
+from sbfpipe.models.inference import for_inference
+
+
+class TransformersDetector:
+    def __init__(self, folder: Path, size: int, threshold: float, hardware: Hardware) -> None:
+        """`size` is the side of a square with as many pixels as the detector gets to see."""
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        model, loaded = transformers.AutoModelForObjectDetection.from_pretrained(
+            folder, output_loading_info=True, use_safetensors=True
+        )
+        if loaded["missing_keys"]:
+            raise SbfpipeError(
+                f"{folder} has no weights for {min(loaded['missing_keys'])}. "
+                "Set pose.detector to a complete object-detection model."
+            )
+        self._people = [i for i, name in model.config.id2label.items() if name.lower() == "person"]
+        if not self._people:
+            raise SbfpipeError(
+                f"{folder} has no class named 'person'. Set pose.detector to a model that has."
+            )
+        self._model = for_inference(model, hardware)
+        self._processor = transformers.AutoImageProcessor.from_pretrained(folder)
+        self._size, self._threshold, self._hardware = size, threshold, hardware
+
+    @torch.inference_mode()
+    def __call__(self, frame: Image) -> Floats:
+        height, width = frame.shape[:2]
+        zoom = self._size / np.sqrt(width * height)
+        shape = [max(32, round(side * zoom / 32) * 32) for side in (width, height)]
+        method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+        resized = cv2.resize(frame, shape, interpolation=method)
+        inputs = self._processor(images=resized, do_resize=False, return_tensors="pt")
+        pixels = inputs["pixel_values"].to(self._hardware.device, memory_format=torch.channels_last)
+        with self._hardware.autocast():
+            outputs = self._model(pixel_values=pixels)
+        outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
+        (found,) = self._processor.post_process_object_detection(
+            outputs, threshold=self._threshold, target_sizes=[(height, width)]
+        )
+        return found["boxes"].cpu().numpy()[np.isin(found["labels"].cpu().numpy(), self._people)]

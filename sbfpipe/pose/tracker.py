@@ -1,0 +1,142 @@
+"""Follow several people through a video, running the detector as rarely as possible.
+
+The estimator follows each person from frame to frame. The detector runs on the first frame, soon
+after somebody is lost, and otherwise once in `detect_every` frames. Whoever it finds is followed
+backwards through the frames since its last run, so that a late detection loses nothing.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from sbfpipe.arrays import Floats, Image
+from sbfpipe.pose.interfaces import Detector, Estimator, Pose
+from sbfpipe.pose.layouts import COCO
+
+Track = dict[int, Pose]  # by frame index
+
+_FIRST_WAIT = 4  # frames before looking again for a lost person; doubles after each look
+_MATCH_OVERLAP = 0.25  # IoU of a detector's box and the (tighter) box of a pose's joints
+_SAME_PERSON = 0.12  # median joint distance, in body sizes
+_CLEARLY_LARGER = 1.5
+_SURE = 0.5
+_JOINT_ORDERS = (list(range(len(COCO.joints))), COCO.mirrored_joints)  # left and right get swapped
+
+
+class Tracker:
+    def __init__(
+        self,
+        detector: Detector,
+        estimator: Estimator,
+        *,
+        max_persons: int,
+        detect_every: int,
+        min_relative_size: float,
+    ) -> None:
+        self._detector, self._estimator = detector, estimator
+        self._max_persons, self._detect_every = max_persons, detect_every
+        self._min_relative_size = min_relative_size
+
+    def __call__(self, frames: Iterable[Image]) -> tuple[list[Track], int]:
+        """The tracks, and the number of frames."""
+        tracks: list[Track] = []
+        live: list[Track] = []
+        recent: deque[Image] = deque(maxlen=self._detect_every + 1)
+        index, detected_at, wait = -1, -_FIRST_WAIT, _FIRST_WAIT
+        for index, frame in enumerate(frames):
+            recent.append(frame)
+            followed = self._follow(live, frame, index)
+            if len(followed) < len(live):
+                wait = _FIRST_WAIT
+            live = followed
+            if index - detected_at >= min(wait, self._detect_every):
+                live = self._detect(tracks, live, recent, index)
+                detected_at = index
+                wait = self._detect_every if live else min(2 * wait, self._detect_every)
+        if recent and not live and detected_at < index:
+            self._detect(tracks, live, recent, index)
+        return tracks, index + 1
+
+    def _follow(self, live: list[Track], frame: Image, index: int) -> list[Track]:
+        followed: list[Track] = []
+        for track in live:  # oldest first, so that it survives when two tracks meet on one person
+            pose = self._estimator.follow(frame, track[index - 1])
+            if pose and _owner(pose, followed, index) is None:
+                track[index] = pose
+                followed.append(track)
+        return followed
+
+    def _detect(
+        self, tracks: list[Track], live: list[Track], recent: deque[Image], index: int
+    ) -> list[Track]:
+        """Add the newcomers to `tracks`, and return all that are live in this frame."""
+        boxes = self._detector(recent[-1])
+        sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+        known = _matched(boxes, [track[index] for track in live])
+        for unseen in set(range(len(live))) - set(known.values()):
+            _drop_doubtful_end(live[unseen])
+        live = [track for track in live if index in track]
+        for candidate in np.argsort(-sizes, kind="stable"):
+            followed = sorted((track[index].size for track in live), reverse=True)
+            least = self._min_relative_size * max(followed, default=0)
+            if len(live) >= self._max_persons:
+                least = max(least, _CLEARLY_LARGER * followed[self._max_persons - 1])
+            if candidate in known or sizes[candidate] < least:
+                continue
+            pose = self._estimator.start(recent[-1], boxes[candidate])
+            if pose and _owner(pose, live, index) is None:
+                live.append(self._trace_back(pose, tracks, recent, index))
+        return live
+
+    def _trace_back(
+        self, pose: Pose, tracks: list[Track], recent: deque[Image], index: int
+    ) -> Track:
+        track = {index: pose}
+        for back in range(1, len(recent)):
+            earlier = self._estimator.follow(recent[-1 - back], track[index - back + 1])
+            if earlier is None:
+                break
+            owner = _owner(earlier, tracks, index - back)
+            if owner is None:
+                track[index - back] = earlier
+            elif owner.keys().isdisjoint(track):  # the person was lost here, and is now found
+                owner.update(track)
+                return owner
+            else:
+                break
+        tracks.append(track)
+        return track
+
+
+def _owner(pose: Pose, tracks: list[Track], index: int) -> Track | None:
+    """The track that already has this person in frame `index`."""
+    for track in tracks:
+        if (other := track.get(index)) is None:
+            continue
+        for order in _JOINT_ORDERS:
+            shared = (pose.scores[order] > 0) & (other.scores > 0)
+            distances = np.linalg.norm(pose.keypoints[order] - other.keypoints, axis=1)[shared]
+            if shared.any() and np.median(distances) < _SAME_PERSON * max(pose.size, other.size):
+                return track
+    return None
+
+
+def _drop_doubtful_end(track: Track) -> None:
+    """Where the detector sees nobody, an unsure estimator has drifted onto the furniture."""
+    for index in sorted(track, reverse=True):
+        if track[index].confidence >= _SURE:
+            break
+        del track[index]
+
+
+def _matched(boxes: Floats, poses: list[Pose]) -> dict[int, int]:
+    """For each box that shows one of `poses`, the index of that pose."""
+    a, b = boxes[:, None], np.reshape([pose.box for pose in poses], (1, -1, 4))
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    common = sides.clip(min=0).prod(axis=-1)
+    area_a, area_b = ((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (a, b))
+    overlap = common / (area_a + area_b - common + 1e-9)
+    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
+    return {int(box): int(pose) for box, pose in pairs if overlap[box, pose] > _MATCH_OVERLAP}

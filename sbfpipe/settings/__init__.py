@@ -1,0 +1,1 @@
+"""One validated configuration: defaults, presets and the user's changes."""

@@ -1,0 +1,92 @@
+"""Lay the preset and the user's changes over the defaults, and validate the result."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.settings.schema import Settings
+
+Tree = dict[str, Any]
+
+
+def shipped(folder: str) -> Path:
+    """`config` or `workflow`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
+    changes = changes or {}
+    config = shipped("config")
+    defaults = read_yaml(config / "config.yaml")
+    presets = {file.stem: file for file in (config / "presets").glob("*.yaml")}
+    preset = str(changes.get("preset", defaults["preset"])).lower()
+    if preset not in presets:
+        raise SbfpipeError(f"There is no preset '{preset}'. Choose from: {', '.join(presets)}.")
+    tree = merge(defaults, read_yaml(presets[preset]))
+    if "data" in changes and changes["data"] == "":
+        raise SbfpipeError("data is empty. Give a folder or a manifest, or omit it for the demo.")
+    if changes.get("data") is None:
+        tree = merge(tree, read_yaml(config / "demo.yaml"))
+    tree = merge(tree, {**changes, "preset": preset})
+    if tree["out"] in (None, ""):
+        data = Path(str(tree["data"] or "demo")).expanduser().resolve()
+        name = f"{data.parent.name}-{data.stem}" if data.is_file() else data.name
+        tree["out"] = Path("results", name)
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        lines = [_explain(problem, defaults) for problem in error.errors()]
+        raise SbfpipeError("\n  ".join(["These settings cannot be used:", *lines])) from None
+
+
+def read_yaml(path: Path) -> Tree:
+    try:
+        tree = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise SbfpipeError(f"{path} cannot be read as YAML: {error}") from error
+    if not isinstance(tree, dict):
+        raise SbfpipeError(f"{path} must hold 'name: value' lines, as config/config.yaml does.")
+    return tree
+
+
+def parse_assignments(assignments: Iterable[str]) -> Tree:
+    """`a.b=1` to `{"a": {"b": "1"}}`. Values stay text until the schema converts them."""
+    tree: Tree = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise SbfpipeError(f"'{assignment}' must read name=value, as in gcn.frames=32.")
+        value: Any = None if text == "null" else text
+        if text.startswith("[") and text.endswith("]"):
+            value = text[1:-1]
+        for key in reversed(name.split(".")):
+            value = {key: value}
+        tree = merge(tree, value)
+    return tree
+
+
+def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> Tree:
+    merged = dict(base)
+    for key, value in overlay.items():
+        both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if both_sections else value
+    return merged
+
+
+def _explain(problem: Mapping[str, Any], defaults: Tree) -> str:
+    *sections, key = (str(part) for part in problem["loc"])
+    name = ".".join([*sections, key])
+    if problem["type"] != "extra_forbidden":
+        cause = problem["msg"].removeprefix("Value error, ")
+        return f"{name}: {cause} (got {problem['input']!r})"
+    for section in sections:
+        defaults = defaults[section]
+    if close := difflib.get_close_matches(key, defaults, n=1):
+        return f"{name}: no such setting; did you mean {'.'.join([*sections, close[0]])}?"
+    return f"{name}: no such setting; those here are {', '.join(defaults)}"

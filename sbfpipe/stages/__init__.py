@@ -1,0 +1,5 @@
+"""What each workflow rule calls."""
+
+# Jobs get the settings through the environment: on the command line they would have to survive
+# a shell, and as a rule's parameter any change would rerun every rule.
+SETTINGS_VARIABLE = "SBFPIPE_SETTINGS"

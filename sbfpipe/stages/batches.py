@@ -1,0 +1,39 @@
+"""One job extracts a batch of clips, and leaves a receipt that says what became of each."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from sbfpipe.datasets.table import ClipRow
+from sbfpipe.files import read_json
+from sbfpipe.outputs import Outputs
+
+_MOST_CLIPS_A_BATCH = 256  # on average; loading the models costs as much as 15 short clips
+_FEWEST_CLIPS_TO_SHARE = 32
+
+
+class Outcome(TypedDict):
+    status: Literal["ok", "no_person", "unreadable"]
+    reason: str
+    key: str  # of the skeletons' cache entry
+    frames: int
+    occupied_frames: int
+
+
+def into_batches(clips: Sequence[ClipRow]) -> dict[str, list[ClipRow]]:
+    """By a hash of the id, so that a new video changes one batch and not all after it."""
+    count = 1 if len(clips) < _FEWEST_CLIPS_TO_SHARE else 2
+    while count * _MOST_CLIPS_A_BATCH < len(clips):
+        count *= 2
+    batches: list[list[ClipRow]] = [[] for _ in range(count)]
+    for clip in clips:
+        batches[zlib.crc32(clip.id.encode(errors="surrogatepass")) % count].append(clip)
+    return {f"{number}of{count}": batch for number, batch in enumerate(batches, 1) if batch}
+
+
+def read_outcomes(outputs: Outputs, clips: Sequence[ClipRow]) -> dict[str, Outcome]:
+    """What the pose stage made of each clip."""
+    outcomes: dict[str, Outcome] = {}
+    for batch in into_batches(clips):
+        outcomes |= read_json(outputs.receipt("skeletons", batch))
+    return outcomes

@@ -1,0 +1,84 @@
+"""What every stage is given, and the helpers that stages share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import TYPE_CHECKING, TypeVar
+
+from sbfpipe.cache.store import Store
+from sbfpipe.datasets.load import chosen_splits
+from sbfpipe.datasets.table import ClipTable
+from sbfpipe.files import read_json
+from sbfpipe.outputs import Outputs
+from sbfpipe.progress import Progress, log
+from sbfpipe.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from sbfpipe.hardware import Hardware
+
+_RECORDED_PACKAGES = ("sbfpipe", "torch", "numpy", "timm", "transformers", "av", "zarr")
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    threads: int = 1
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs(self.settings.out)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.outputs.cache)
+
+    @cached_property
+    def table(self) -> ClipTable:
+        return ClipTable.from_json(read_json(self.outputs.table))
+
+    @property
+    def splits(self) -> list[str]:
+        return chosen_splits(self.table, self.settings)
+
+    def hardware(self, torch_threads: int) -> "Hardware":
+        """Choose the device, and say which it is."""
+        import torch
+
+        from sbfpipe.hardware import choose_hardware
+
+        torch.set_num_threads(torch_threads)
+        hardware = choose_hardware(self.settings.device, self.settings.precision)
+        log.info(f"device: {hardware}, {self.threads} CPU thread(s)")
+        return hardware
+
+    def training_hardware(self) -> tuple["Hardware", int]:
+        """With the number of loader processes: a GPU needs feeding, a CPU needs its cores."""
+        hardware = self.hardware(self.threads)
+        return hardware, self.threads - 1 if hardware.device.type == "cuda" else 0
+
+    def provenance(self, hardware: "Hardware") -> dict[str, object]:
+        return {
+            "device": str(hardware),
+            "threads": self.threads,
+            "versions": {name: version(name) for name in _RECORDED_PACKAGES},
+            "settings": self.settings.model_dump(mode="json"),
+        }
+
+    def each_clip(self, work: Callable[[Item], Result], clips: Sequence[Item]) -> Iterator[Result]:
+        """One clip a thread, with progress. Decoders and networks all release the GIL."""
+        import cv2
+
+        cv2.setNumThreads(1)
+        progress = Progress(len(clips), "clips")
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            for result in pool.map(work, clips):
+                progress.advance()
+                yield result
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,39 @@
+"""Videos and their skeletons to cached maps."""
+
+from pathlib import Path
+
+from sbfpipe.datasets.table import ClipRow
+from sbfpipe.files import digest, read_json, sha256, write_json
+from sbfpipe.stages import versions
+from sbfpipe.stages.batches import Outcome, into_batches
+from sbfpipe.stages.job import Job
+
+
+def extract_maps(job: Job, batch: str) -> None:
+    from sbfpipe.sfsnet.checkpoint import load_sfsnet
+    from sbfpipe.sfsnet.extract import MapExtractor
+
+    settings, store = job.settings, job.store
+    checkpoint = settings.sfsnet.checkpoint or job.outputs.sfsnet
+    extractor = MapExtractor(load_sfsnet(checkpoint), settings.flow, job.hardware(torch_threads=1))
+    recipe = digest(versions.MAPS, settings.flow.model_dump(), sha256(checkpoint))
+    outcomes: dict[str, Outcome] = read_json(job.outputs.receipt("skeletons", batch))
+
+    def extract(clip: ClipRow) -> tuple[str, str]:
+        skeletons_key = outcomes[clip.id]["key"]  # stands for the video and the pose settings
+        key = digest(recipe, skeletons_key)
+        if key not in store.maps:
+            store.write_maps(key, extractor(Path(clip.path), store.read_skeletons(skeletons_key)))
+        return skeletons_key, key
+
+    clips = into_batches(job.table.clips)[batch]
+    usable = [clip for clip in clips if outcomes[clip.id]["status"] == "ok"]
+    write_json(job.outputs.receipt("maps", batch), dict(job.each_clip(extract, usable)))
+
+
+def index_maps(job: Job) -> None:
+    """By the skeletons' key, not the clip's id: maps of an earlier video can then never be found."""
+    keys: dict[str, str] = {}
+    for batch in into_batches(job.table.clips):
+        keys |= read_json(job.outputs.receipt("maps", batch))
+    job.store.maps.write_index(keys)

@@ -1,0 +1,156 @@
+"""All that the Snakefile needs to know, worked out when it is read. Loads no model.
+
+Each `*_state` is a rule's one parameter: a fingerprint of exactly the settings and clips that its
+result depends on, so that the rule runs again when, and only when, one of them changes.
+"""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sbfpipe.datasets.checks import fatal_problems
+from sbfpipe.datasets.load import chosen_splits, load_table
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.files import digest
+from sbfpipe.outputs import Outputs
+from sbfpipe.settings.load import load_settings
+from sbfpipe.settings.schema import uses_maps
+from sbfpipe.stages import SETTINGS_VARIABLE, versions
+from sbfpipe.stages.batches import into_batches
+
+_MOST_THREADS = 16  # small batches gain nothing from more
+
+
+class Plan:
+    def __init__(self, config: Mapping[str, Any], cores: int, gpus: int | None) -> None:
+        """`gpus` is the limit given with `--resources gpu=N`, if any."""
+        settings = load_settings(config)
+        if gpus == 0:
+            settings = settings.model_copy(update={"device": "cpu"})
+        self.settings = settings
+        self.table = load_table(settings)
+        self.splits = chosen_splits(self.table, settings)
+        self.batches = into_batches(self.table.clips)
+        self.is_demo = settings.data is None
+        self.needs_maps = any(map(uses_maps, settings.streams))
+        self.gpus_a_job = int(settings.device != "cpu")
+        self._cores, self._gpus = cores, gpus if self.gpus_a_job else None
+        self._check_data()
+        self._check_output_folder()
+
+    def export_settings(self) -> None:
+        os.environ[SETTINGS_VARIABLE] = self.settings.model_dump_json()
+
+    def command(self, stage: str, *wildcards: str) -> str:
+        """A rule's shell template."""
+        python = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
+        values = "".join(f" {{wildcards.{name}:q}}" for name in wildcards)
+        # -P: jobs run in the output folder, whose files must not be importable.
+        return f"{python} -P -m sbfpipe.stages {{threads}} {stage}{values} 2> {{log:q}}"
+
+    def threads(self, jobs: int) -> int:
+        """Share the cores among the jobs of one rule that can run at the same time."""
+        return max(1, min(self._cores // min(jobs, self._gpus or jobs), _MOST_THREADS))
+
+    def table_state(self) -> str:
+        return digest(self.table.to_json())
+
+    def demo_state(self) -> str:
+        return digest(self.settings.demo.model_dump())
+
+    def pose_weights_state(self) -> str:
+        pose = self.settings.pose
+        return digest(pose.estimator, _model_state(pose.weights), _model_state(pose.detector))
+
+    def backbone_state(self) -> str:
+        return digest(_model_state(self.settings.sfsnet.network.image_backbone))
+
+    def skeletons_state(self, batch: str) -> str:
+        # The demo's videos are a rule's output, so Snakemake watches them itself.
+        videos = [
+            (clip.id, None if self.is_demo else _file_state(clip.path))
+            for clip in self.batches[batch]
+        ]
+        pose = self.settings.pose.model_dump()
+        return digest(versions.SKELETONS, pose, self.settings.max_clip_seconds, videos)
+
+    def sfsnet_state(self) -> str:
+        """Without the clips: one more video must not retrain SFSNet and so redo every map."""
+        sfsnet, flow = self.settings.sfsnet.model_dump(), self.settings.flow.model_dump()
+        return digest(versions.SFSNET, sfsnet, flow, self.is_demo)
+
+    def maps_state(self) -> str:
+        checkpoint = self.settings.sfsnet.checkpoint
+        weights = checkpoint and _file_state(checkpoint)
+        return digest(versions.MAPS, self.settings.flow.model_dump(), weights)
+
+    def stream_state(self, split: str, stream: str) -> str:
+        settings = self.settings
+        return digest(
+            versions.RECOGNISERS,
+            settings.recogniser(stream).model_dump(),
+            [settings.seed, settings.validation_share, settings.precision],
+            self.split_state(split),
+        )
+
+    def split_state(self, split: str) -> str:
+        """Who trains and who is tested, but not the test clips' labels."""
+        roles = self.table.splits[split]
+        return digest(
+            [
+                (clip.id,) if role == "test" else (clip.id, role, clip.label, clip.group)
+                for clip in self.table.clips
+                if (role := roles.get(clip.id))
+            ]
+        )
+
+    def fusion_state(self) -> str:
+        return digest(versions.RESULTS, self.settings.fusion.model_dump(), self.settings.streams)
+
+    def results_state(self) -> str:
+        return digest(versions.RESULTS, self.splits, self.settings.streams)
+
+    def _check_data(self) -> None:
+        data, clips = self.settings.data, self.table.clips
+        if problems := list(fatal_problems(self.table, self.splits)):
+            raise SbfpipeError(f"{data or 'The demo'}: {' '.join(problems)}")
+        if not self.is_demo and not any(Path(clip.path).is_file() for clip in clips):
+            raise SbfpipeError(
+                f"None of the videos in {data} exists; the first should be {clips[0].path}. "
+                "Paths in a manifest are relative to the manifest's own folder."
+            )
+        checkpoint = self.settings.sfsnet.checkpoint
+        if checkpoint and not checkpoint.is_file():
+            raise SbfpipeError(
+                f"sfsnet.checkpoint: {checkpoint} does not exist. "
+                "Give an earlier run's sfsnet/sfsnet.safetensors, or unset it to train SFSNet."
+            )
+
+    def _check_output_folder(self) -> None:
+        """Snakemake deletes a rule's outputs before it runs, so none may be a file of the user's."""
+        outputs, data = Outputs(self.settings.out), self.settings.data
+        if outputs.root.exists() and not outputs.root.is_dir():
+            raise SbfpipeError(f"{outputs.root} is a file. Set out to a folder.")
+        is_ours = outputs.log("list_clips").exists() or (outputs.cache / "skeletons").exists()
+        for file in (outputs.clips, outputs.metrics, outputs.predictions, outputs.report):
+            if file == data or (file.exists() and not is_ours):
+                raise SbfpipeError(f"{file} would be overwritten. Set out to another folder.")
+
+
+def _file_state(path: str | Path) -> tuple[int, int, int] | None:
+    """Cheap, and only a hint: the job itself compares contents before it extracts anything."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 clips takes a second
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_mode
+
+
+def _model_state(name: str | Path | None) -> object:
+    """A hub model's name, or the state of the files in a folder of the user's."""
+    if name is None or not Path(name).is_absolute():
+        return name
+    return {file.name: _file_state(file) for file in Path(name).glob("*")}

@@ -1,0 +1,41 @@
+"""The quick steps before extraction: the clip table, the demo's videos, weights, the cache."""
+
+from sbfpipe.datasets.checks import split_warnings
+from sbfpipe.datasets.load import chosen_splits, load_table
+from sbfpipe.demo.catalogue import demo_clips
+from sbfpipe.files import write_json
+from sbfpipe.progress import log
+from sbfpipe.stages.job import Job
+from sbfpipe.weights import fetch_model, fetch_pose_models, fingerprint
+
+
+def list_clips(job: Job) -> None:
+    table = load_table(job.settings)
+    splits = chosen_splits(table, job.settings)
+    log.info(f"{len(table.clips)} clips in {len(table.classes)} classes; {', '.join(splits)}")
+    for warning in split_warnings(table, splits):
+        log.warning(warning)
+    write_json(job.outputs.table, table.to_json())
+
+
+def render_demo(job: Job) -> None:
+    from sbfpipe.demo.render import write_clip
+
+    folder = job.outputs.demo_videos
+    clips = demo_clips(**job.settings.demo.model_dump())
+    list(job.each_clip(lambda clip: write_clip(clip, folder / f"{clip.id}.mp4"), clips))
+
+
+def fetch_pose_weights(job: Job) -> None:
+    folders = fetch_pose_models(job.settings.pose)
+    write_json(job.outputs.pose_weights, [fingerprint(folder) for folder in folders if folder])
+
+
+def fetch_backbone_weights(job: Job) -> None:
+    name = job.settings.sfsnet.network.image_backbone
+    folder = fetch_model(name, "sfsnet.network.image_backbone")
+    write_json(job.outputs.backbone_weights, fingerprint(folder))
+
+
+def create_cache(job: Job) -> None:
+    job.store.create()

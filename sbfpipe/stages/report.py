@@ -1,0 +1,108 @@
+"""Gather a run's results for report.html."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sbfpipe.clips import Cache
+from sbfpipe.datasets.checks import split_warnings
+from sbfpipe.errors import VideoError
+from sbfpipe.evaluation.metrics import NO_PREDICTION, predict
+from sbfpipe.evaluation.scores import Scores
+from sbfpipe.files import digest, read_json
+from sbfpipe.outputs import FUSED
+from sbfpipe.progress import log
+from sbfpipe.report.page import write_page
+from sbfpipe.report.panels import moments
+from sbfpipe.report.plots import confusion_plot, loss_plot, photograph
+from sbfpipe.settings.schema import uses_maps
+from sbfpipe.stages.batches import read_outcomes
+from sbfpipe.stages.job import Job
+
+_EXAMPLES = 4
+
+
+def write_report(job: Job) -> None:
+    settings, table = job.settings, job.table
+    metrics = read_json(job.outputs.metrics)["splits"]
+    outcomes = read_outcomes(job.outputs, table.clips)
+    has_maps = any(map(uses_maps, settings.streams))
+    frames = sum(outcome["frames"] for outcome in outcomes.values())
+    write_page(
+        job.outputs.report,
+        name=Path(*settings.data.parts[-2:]) if settings.data else "Synthetic demo",
+        settings=settings,
+        clips=len(table.clips),
+        classes=len(table.classes),
+        splits=[_split(job, name, metrics[name]) for name in job.splits],
+        gains=list(_gains(metrics)),
+        examples=list(_examples(job)) if has_maps else [],
+        coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / frames,
+        failures=sorted(item for item in outcomes.items() if item[1]["status"] != "ok"),
+        warnings=list(split_warnings(table, job.splits)),
+        sfsnet=_what_sfsnet_saw(job) if has_maps else "",
+    )
+
+
+def _split(job: Job, name: str, metrics: dict[str, Any]) -> dict[str, Any]:
+    fused = job.outputs.run(name, FUSED)
+    runs = {stream: job.outputs.run(name, stream) for stream in job.settings.streams}
+    test = job.table.part(name, "test")
+    predictions = predict(Scores.read(fused.scores))
+    predicted = [predictions.get(clip.id, (NO_PREDICTION, 0))[0] for clip in test]
+    return {
+        "name": name,
+        "metrics": metrics,
+        "fusion": read_json(fused.record),
+        "runs": {stream: read_json(run.record) for stream, run in runs.items()},
+        "confusion": confusion_plot([clip.label for clip in test], predicted),
+        "losses": loss_plot({stream: _losses(run.curve) for stream, run in runs.items()}),
+    }
+
+
+def _losses(curve: Path) -> list[float]:
+    return [float(row["loss"]) for row in csv.DictReader(curve.read_text().splitlines())]
+
+
+def _gains(metrics: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for split, results in metrics.items():
+        for variant in ("joint", "limb"):
+            pair = [results["streams"].get(f"{kind}conv3d_{variant}") for kind in ("pose", "sbf")]
+            if all(pair):
+                without, with_maps = (result["top1"] for result in pair)
+                yield {
+                    "split": split,
+                    "variant": variant,
+                    "without": without,
+                    "with_maps": with_maps,
+                }
+
+
+def _examples(job: Job) -> Iterator[dict[str, str]]:
+    """Clips of different classes, drawn at random and not for their looks."""
+    cache = Cache(job.store)
+    shuffled = sorted(job.table.clips, key=lambda clip: digest(clip.id))
+    by_class = {clip.label: clip for clip in shuffled if clip.id in cache}
+    for clip in list(by_class.values())[:_EXAMPLES]:
+        try:
+            picture = moments(cache[clip.id], Path(clip.path), count=1)
+        except VideoError as error:
+            log.warning(f"no picture of {error}")
+        else:
+            yield {"id": clip.id, "picture": photograph(picture)}
+
+
+def _what_sfsnet_saw(job: Job) -> str:
+    if checkpoint := job.settings.sfsnet.checkpoint:
+        return (
+            f"SFSNet was loaded from {checkpoint.name}; what it was trained on is not known here."
+        )
+    seen = set(read_json(job.outputs.sfsnet_record)["clips"])
+    here = sum(clip.id in seen for clip in job.table.clips)
+    text = f"SFSNet was trained, without labels, on {len(seen)} clips"
+    text += "" if here == len(seen) else f", of which {here} are still in this data set"
+    tested = [s for s in job.splits if any(clip.id in seen for clip in job.table.part(s, "test"))]
+    if tested:
+        return f"{text}. They include test clips of {', '.join(tested)}."
+    return f"{text}. None is a test clip."

@@ -1,0 +1,78 @@
+"""Videos to cached skeletons, and the record of which clips had none."""
+
+from pathlib import Path
+
+from sbfpipe.datasets.table import ClipRow
+from sbfpipe.errors import VideoError
+from sbfpipe.files import digest, read_json, sha256, write_csv, write_json
+from sbfpipe.progress import log
+from sbfpipe.stages import versions
+from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes
+from sbfpipe.stages.job import Job
+
+
+def extract_skeletons(job: Job, batch: str) -> None:
+    from sbfpipe.pose.extract import SkeletonExtractor
+
+    settings, store = job.settings, job.store
+    extractor = SkeletonExtractor(settings.pose, job.hardware(torch_threads=1))
+    # Weights count by their content, not by their name or place.
+    recipe = digest(
+        versions.SKELETONS,
+        settings.pose.model_dump(exclude={"weights", "detector"}),
+        read_json(job.outputs.pose_weights),
+    )
+
+    def extract(clip: ClipRow) -> Outcome:
+        path = Path(clip.path)
+        try:
+            key = digest(recipe, _fingerprint(path))
+            if key not in store.skeletons:
+                store.write_skeletons(key, extractor(path, settings.max_clip_seconds))
+        except VideoError as error:
+            log.warning(f"left out: {error}")
+            return Outcome(
+                status="unreadable", reason=error.reason, key="", frames=0, occupied_frames=0
+            )
+        frames, occupied, warning = store.describe_skeletons(key)
+        return Outcome(
+            status="ok" if occupied else "no_person",
+            reason=warning if occupied else f"nobody was found in its {frames} frame(s)",
+            key=key,
+            frames=frames,
+            occupied_frames=occupied,
+        )
+
+    clips = into_batches(job.table.clips)[batch]
+    outcomes = zip((clip.id for clip in clips), job.each_clip(extract, clips), strict=True)
+    write_json(job.outputs.receipt("skeletons", batch), dict(outcomes))
+
+
+def _fingerprint(video: Path) -> str:
+    try:
+        return sha256(video)
+    except OSError as error:
+        raise VideoError(video, f"cannot be read ({error.strerror})") from error
+
+
+def index_skeletons(job: Job) -> None:
+    outcomes = read_outcomes(job.outputs, job.table.clips)
+    keys = {id_: found["key"] for id_, found in sorted(outcomes.items()) if found["status"] == "ok"}
+    job.store.skeletons.write_index(keys)
+
+
+def write_clip_statuses(job: Job) -> None:
+    table = job.table
+    outcomes = read_outcomes(job.outputs, table.clips)
+    rows = (
+        [
+            *(clip.id, clip.path, clip.label, clip.group),
+            *(roles.get(clip.id, "") for roles in table.splits.values()),
+            *(outcomes[clip.id]["status"], outcomes[clip.id]["reason"]),
+        ]
+        for clip in table.clips
+    )
+    header = ["id", "path", "label", "group", *table.splits, "status", "reason"]
+    write_csv(job.outputs.clips, header, rows)
+    usable = sum(found["status"] == "ok" for found in outcomes.values())
+    log.info(f"{usable} of {len(outcomes)} clips can be used; see {job.outputs.clips}")

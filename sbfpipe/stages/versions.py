@@ -1,0 +1,8 @@
+"""Raise a stage's version when a change of code alters its results: Snakemake does not notice
+edits to imported modules, and cache entries are valid for one version."""
+
+SKELETONS = 1
+SFSNET = 1
+MAPS = 1
+RECOGNISERS = 1
+RESULTS = 1

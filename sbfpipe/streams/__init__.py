@@ -1,0 +1,1 @@
+"""Cached clips to network input."""

@@ -1,0 +1,56 @@
+"""The graph streams: joints or bones as (x, y, score), through CTR-GCN."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sbfpipe.models.ctrgcn import CtrGcn, adjacency
+from sbfpipe.pose.layouts import COCO
+from sbfpipe.settings.schema import GcnSettings
+from sbfpipe.streams.stream import Source
+from sbfpipe.streams.views import View, testing_views, training_view
+from sbfpipe.training.batches import Batch, Example
+
+Modality = Literal["joint", "bone"]
+
+_CHANNELS = 3
+
+
+class GraphStream:
+    def __init__(self, settings: GcnSettings, modality: Modality) -> None:
+        self.settings = settings
+        self._modality = modality
+
+    def network(self, classes: int) -> nn.Module:
+        edges = [(joint, parent) for joint, parent in enumerate(COCO.parents) if joint != parent]
+        graph = adjacency(edges, len(COCO.joints))
+        return CtrGcn(_CHANNELS, classes, graph, persons=None, widths=self.settings.widths)
+
+    def training_example(self, source: Source, generator: np.random.Generator) -> Example:
+        view = training_view(source.skeletons, self.settings.frames, generator)
+        return self._example(source, view)
+
+    def test_examples(self, source: Source) -> list[Example]:
+        views = testing_views(source.skeletons, self.settings.frames, self.settings.test_clips)
+        return [self._example(source, view) for view in views]
+
+    def network_input(self, batch: Batch, dtype: torch.dtype, training: bool) -> Tensor:
+        """(N, 3, T, joints, persons), zero wherever a joint is absent."""
+        points, scores = batch["joints"].split([2, 1], dim=-1)
+        if self._modality == "bone":
+            parents = list(COCO.parents)
+            points = points - points[..., parents, :]
+            scores = torch.minimum(scores, scores[..., parents, :])
+        return torch.cat([points * (scores > 0), scores], dim=-1).permute(0, 4, 2, 3, 1)
+
+    def mirrored(self, inputs: Tensor) -> Tensor:
+        signs = inputs.new_tensor([-1, 1, 1]).view(_CHANNELS, 1, 1, 1)
+        return inputs[:, :, :, COCO.mirrored_joints] * signs
+
+    def _example(self, source: Source, view: View) -> Example:
+        """The view's window spans -1 to 1, so neither place nor size in the frame matters."""
+        joints = view.joints(source.skeletons, side=2)[: self.settings.persons]
+        joints[..., :2] -= 1
+        return {"joints": joints}

@@ -1,0 +1,109 @@
+"""The input of SBFConv3D and PoseConv3D: Eq. 1 and 4 of the SBF paper, for a batch on its device."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sbfpipe.pose.layouts import COCO
+from sbfpipe.pose.skeletons import Skeletons
+from sbfpipe.sfsnet.maps import Maps
+from sbfpipe.streams.heatmaps import draw_joints, draw_limbs
+from sbfpipe.streams.views import View
+from sbfpipe.training.batches import Batch, Example
+
+Variant = Literal["joint", "limb"]
+
+_JOINTS = len(COCO.joints)
+_BODY_AND_FLOW = [_JOINTS, _JOINTS + 1]
+_CPU_MAP_FRAMES = 16  # resampled at a time on a CPU, so that the unpacked maps stay in its cache
+
+
+@dataclass(frozen=True)
+class Volumes:
+    variant: Variant
+    sigma: float
+    mu: float
+
+    def example(self, view: View, skeletons: Skeletons, maps: Maps | None, side: int) -> Example:
+        """`maps` holds the view's frames only. They stay packed until they are on the device."""
+        example: Example = {"joints": view.joints(skeletons, side)}
+        if maps is None:
+            return example
+        packed = maps.packed
+        if view.is_mirrored:
+            packed = packed[:, COCO.mirrored_joints + _BODY_AND_FLOW]
+        if self.variant == "limb":  # Eq. 1: on bits, the maximum is an OR
+            a, b = ([*ends, *_BODY_AND_FLOW] for ends in zip(*COCO.limbs, strict=True))
+            packed = packed[:, a] | packed[:, b]
+        # Where the grid's pixel 0 lies in the maps, and how far each further pixel moves.
+        box = np.array(maps.box)
+        cell = (box[2:] - box[:2]) / (8 * packed.shape[3], packed.shape[2])
+        placement = np.stack([(view.origin - box[:2]) / cell - 0.5, view.extent / side / cell])
+        return {**example, "maps": packed, "placement": placement.astype(np.float32)}
+
+    def draw(self, batch: Batch, side: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        """(N, 19, T, side, side), or 17 channels without maps; channels last in memory."""
+        joints = batch["joints"]
+        clips, _, frames = joints.shape[:3]
+        channels = batch["maps"].shape[2] if "maps" in batch else _JOINTS
+        canvas = joints.new_zeros(clips, frames, side, side, channels, dtype=dtype)
+        if self.variant == "joint":
+            draw_joints(canvas, joints, self.sigma)
+        else:
+            draw_limbs(canvas, joints, COCO.limbs, self.sigma)
+        if "maps" in batch:
+            self._add_maps(canvas, batch["maps"], batch["placement"])
+        return canvas.permute(0, 4, 1, 2, 3)
+
+    def mirrored(self, volumes: Tensor) -> Tensor:
+        order = COCO.mirrored_joints if self.variant == "joint" else COCO.mirrored_limbs
+        order = (order + _BODY_AND_FLOW)[: volumes.shape[1]]
+        return volumes.permute(0, 2, 3, 4, 1).flip(3)[..., order].permute(0, 4, 1, 2, 3)
+
+    def _add_maps(self, canvas: Tensor, packed: Tensor, placement: Tensor) -> None:
+        """Eq. 4. Crop, resize, flip and smoothing are linear, so one matrix an axis does all."""
+        clips, frames, side, _, channels = canvas.shape
+        height, width = packed.shape[3], 8 * packed.shape[4]
+        smoothing = _smoothing(side, self.sigma).to(canvas.device)
+        across = (smoothing @ _resampling(placement[..., 0], width, side)).mT.to(canvas.dtype)
+        down = (smoothing @ _resampling(placement[..., 1], height, side)).to(canvas.dtype)
+        weights = canvas.new_tensor([self.mu] * _JOINTS + [1, 1])
+        bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+        bits_of_byte = torch.from_numpy(bits).to(canvas)
+
+        on_cpu = canvas.device.type == "cpu"
+        clip_step, frame_step = (1, _CPU_MAP_FRAMES) if on_cpu else (clips, frames)
+        for clip in range(0, clips, clip_step):
+            some = slice(clip, clip + clip_step)
+            for frame in range(0, frames, frame_step):
+                part = some, slice(frame, frame + frame_step)
+                rows_first = packed[part].permute(0, 3, 1, 2, 4)  # (n, rows, t, channels, bytes)
+                count, _, length = rows_first.shape[:3]
+                maps = bits_of_byte.index_select(0, rows_first.flatten().int())
+                maps = down[some] @ maps.view(count, height, -1)
+                maps = maps.view(count, -1, width) @ across[some]
+                maps = maps.view(count, side, length, channels, side).permute(0, 2, 1, 4, 3)
+                canvas[part].addcmul_(maps, weights)
+
+
+def _resampling(placement: Tensor, cells: int, side: int) -> Tensor:
+    """(N, side, cells): linear interpolation, widened against aliasing; zero beyond the maps."""
+    start, step = placement[:, 0, None, None], placement[:, 1, None, None]
+    position = start + step * torch.arange(side, device=placement.device)[:, None]
+    distance = (position - torch.arange(cells, device=placement.device)).abs()
+    weights = (1 - distance / step.abs().clamp(min=1)).clamp(min=0)
+    inside = (position >= -0.5) & (position <= cells - 0.5)
+    return weights * inside / weights.sum(-1, keepdim=True).clamp(min=1e-6)
+
+
+def _smoothing(side: int, sigma: float) -> Tensor:
+    """(side, side): the normalised Gaussian filter, mirrored at the borders."""
+    radius = max(2, int(4 * sigma + 0.5))
+    offsets = np.arange(-radius, radius + 1)
+    taps = np.exp(-(offsets**2) / (2 * sigma**2))
+    padded = np.pad(np.eye(side), ((radius, radius), (0, 0)), mode="symmetric")
+    matrix = sum(tap * padded[shift : shift + side] for shift, tap in enumerate(taps / taps.sum()))
+    return torch.tensor(matrix, dtype=torch.float32)

@@ -1,0 +1,122 @@
+"""The training loop of SFSNet and of every recogniser."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+
+from sbfpipe.arrays import Integers
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.hardware import Hardware
+from sbfpipe.models.inference import place
+from sbfpipe.progress import Progress
+from sbfpipe.settings.schema import Recipe
+from sbfpipe.training.batches import Batch, Example, collate, to_device
+
+DrawExample = Callable[[int, np.random.Generator], Example]
+
+
+class Epoch(NamedTuple):
+    epoch: int
+    loss: float
+    learning_rate: float
+    seconds: float
+
+
+def train(
+    network: nn.Module,
+    loss_of: Callable[[Batch], Tensor],
+    draw: DrawExample,
+    examples: int,
+    recipe: Recipe,
+    hardware: Hardware,
+    seed: int,
+    workers: int = 0,
+) -> list[Epoch]:
+    """Train in place, and return the curve. The last epoch stands: none is chosen on any score.
+
+    `draw(index, generator)` augments one of the `examples`, in `workers` processes if not zero.
+    `loss_of` runs `network` on a batch that is already on the device, under autocast.
+    """
+    batch_size = min(recipe.batch_size, examples)
+    steps_an_epoch = examples // batch_size
+    epochs = max(recipe.epochs, math.ceil(recipe.min_steps / steps_an_epoch))
+    steps = epochs * steps_an_epoch
+
+    place(network, hardware.device).train()
+    optimiser = _optimiser(network, recipe)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: _rate_factor(step, steps, recipe.warmup)
+    )
+    batches = iter(
+        DataLoader(
+            _Batches(draw),
+            sampler=_batch_plans(examples, batch_size, epochs, seed),
+            batch_size=None,
+            num_workers=workers,
+            pin_memory=hardware.device.type == "cuda",
+        )
+    )
+    progress = Progress(steps, "steps")
+    curve: list[Epoch] = []
+    for epoch in range(1, epochs + 1):
+        started, rate = time.perf_counter(), float(schedule.get_last_lr()[0])
+        total = torch.zeros((), device=hardware.device)  # summed there: reading it stalls a GPU
+        for _ in range(steps_an_epoch):
+            batch = to_device(next(batches), hardware.device)
+            with hardware.autocast():
+                loss = loss_of(batch)
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), recipe.clip_gradients, foreach=True)
+            optimiser.step()
+            schedule.step()
+            total += loss.detach()
+            progress.advance(f", loss {curve[-1].loss:.3f}" if curve else "")
+        mean = total.item() / steps_an_epoch
+        if not math.isfinite(mean):
+            raise SbfpipeError(f"The loss became {mean} in epoch {epoch}. Lower learning_rate.")
+        curve.append(Epoch(epoch, mean, rate, time.perf_counter() - started))
+    network.eval()
+    return curve
+
+
+def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=decay)
+    return torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, foreach=True)
+
+
+def _rate_factor(step: int, steps: int, warmup: float) -> float:
+    """A linear rise over the share `warmup` of the steps, then a cosine to zero."""
+    rising = int(warmup * steps)
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+
+
+class _BatchPlan(NamedTuple):
+    indices: Integers
+    seed: tuple[int, int, int]  # its own, so that the batch is the same in whichever process
+
+
+def _batch_plans(examples: int, batch_size: int, epochs: int, seed: int) -> Iterator[_BatchPlan]:
+    for epoch in range(epochs):
+        order = np.random.default_rng((seed, epoch)).permutation(examples)
+        for end in range(batch_size, examples + 1, batch_size):
+            yield _BatchPlan(order[end - batch_size : end], (seed, epoch, end))
+
+
+class _Batches(Dataset[Batch]):
+    def __init__(self, draw: DrawExample) -> None:
+        self._draw = draw
+
+    def __getitem__(self, plan: _BatchPlan) -> Batch:
+        generator = np.random.default_rng(plan.seed)
+        return collate([self._draw(index, generator) for index in plan.indices.tolist()])

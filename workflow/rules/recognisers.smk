@@ -1,0 +1,23 @@
+run_files = out.run("{split}", "{stream}")
+
+
+rule train_stream:
+    input:
+        TABLE,
+        SKELETON_INDEX,
+        lambda wildcards: MAP_INDEX if uses_maps(wildcards.stream) else [],
+    output:
+        run_files.weights,
+        run_files.scores,
+        run_files.validation_scores,
+        run_files.curve,
+        run_files.record,
+    log:
+        out.log("train-{split}-{stream}"),
+    params:
+        state=lambda wildcards: plan.stream_state(wildcards.split, wildcards.stream),
+    threads: plan.threads(len(plan.splits) * len(plan.settings.streams))
+    resources:
+        gpu=plan.gpus_a_job,
+    shell:
+        plan.command("recognisers.train_stream", "split", "stream")

@@ -1,0 +1,47 @@
+localrules:
+    index_skeletons,
+    clip_statuses,
+
+
+rule extract_skeletons:
+    input:
+        TABLE,
+        CACHE_ROOT,
+        out.pose_weights,
+        out.demo_videos if plan.is_demo else [],
+    output:
+        out.receipt("skeletons", "{batch}"),
+    log:
+        out.log("skeletons-{batch}"),
+    params:
+        state=lambda wildcards: plan.skeletons_state(wildcards.batch),
+    threads: plan.threads(len(plan.batches))
+    resources:
+        gpu=plan.gpus_a_job,
+    shell:
+        plan.command("skeletons.extract_skeletons", "batch")
+
+
+rule index_skeletons:
+    input:
+        TABLE,
+        receipts("skeletons"),
+    output:
+        SKELETON_INDEX,
+    log:
+        out.log("index_skeletons"),
+    shell:
+        plan.command("skeletons.index_skeletons")
+
+
+rule clip_statuses:
+    input:
+        out.table,
+        receipts("skeletons"),
+    output:
+        out.clips,
+    log:
+        out.log("clip_statuses"),
+    priority: 2  # a later job's error may send the user to this file
+    shell:
+        plan.command("skeletons.write_clip_statuses")
