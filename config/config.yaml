@@ -25,6 +25,7 @@ pose:
 
 flow:
   method: dis
+  background: median   # Eq. 2 has the mean, which a large moving person drags along
   floor: 0.002         # a frame is still if nothing in it moves by this share of the crop's side
 
 sfsnet:

@@ -58,6 +58,10 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 continue
             if any(cells[len(header) :]):
                 raise csv.Error("the row does not fit the header")
+            if any(
+                "\n" in cell for name, cell in zip(header, cells, strict=False) if _is_read(name)
+            ):
+                raise csv.Error("a cell runs over several lines")
             cells += [""] * (len(header) - len(cells))
             yield rows.line_num, dict(zip(header, cells, strict=False))
     except csv.Error as error:
@@ -65,6 +69,10 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
             f"{file}, line {rows.line_num}: {error}. "
             f"Put a pair of double quotes around each cell that contains {separator!r}."
         ) from error
+
+
+def _is_read(column: str) -> bool:
+    return column in ("path", "label", "group") or column.startswith("split")
 
 
 def _read_text(file: Path) -> str:
@@ -104,4 +112,4 @@ def _find_header(file: Path, text: str) -> tuple[str, int, list[str]]:
 
 def _column_name(cell: str) -> str:
     """Split names become folder names, so only letters, digits and underscores stay."""
-    return re.sub(r"\W+", "_", cell.lower()).strip("_")
+    return re.sub(r"\W+", "", cell.lower())

@@ -39,14 +39,13 @@ def hold_out(clips: Sequence[ClipRow], share: float, seed: int) -> set[str]:
     """Ids of about `share` of the clips: whole groups, and never all that a class has."""
     if share == 0:
         return set()
-    held = partition(clips, [1 - share, share], seed)[1]
-    if not held:  # too few groups for the share: take the smallest fair part that there is
-        parts = partition(clips, [1] * min(len(clips), round(1 / share)), seed)
-        held = min((part for part in parts if part), key=len, default=[])
-    ids = {clip.id for clip in held}
-    kept_labels = {clip.label for clip in clips if clip.id not in ids}
-    needed = {clip.unit for clip in held if clip.label not in kept_labels}
-    return {clip.id for clip in held if clip.unit not in needed}
+    for tried in (share, max(share, 1 / 3), 1 / 2):  # a few groups cannot give a small share
+        kept, held = partition(clips, [1 - tried, tried], seed)
+        kept_labels = {clip.label for clip in kept}
+        needed = {clip.unit for clip in held if clip.label not in kept_labels}
+        if ids := {clip.id for clip in held if clip.unit not in needed}:
+            return ids
+    return set()
 
 
 def single_split(clips: Sequence[ClipRow], test_share: float, seed: int) -> dict[str, Split]:

@@ -6,13 +6,39 @@ import cv2
 import numpy as np
 
 from sbfpipe.arrays import Floats, Image
+from sbfpipe.flow.motion import median_flow
+
+_WINDOW = (7, 7)  # pixels over which evidence is pooled, and then spread
+_LEAST_GAIN = 1.0  # grey levels
+_MOST_ERROR_LEFT = 0.8
 
 
 def dis_flow(frames: Sequence[Image]) -> Floats:
     """(len(frames) - 1, H, W, 2): the motion (dx, dy) in pixels from each frame to the next."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
-    flows = np.empty((len(frames) - 1, *grey[0].shape, 2), np.float32)
-    for index in range(len(flows)):
-        flows[index] = search.calc(grey[index], grey[index + 1], None)  # type: ignore[call-overload]
+    smooth = [cv2.GaussianBlur(image.astype(np.float32), (5, 5), 1) for image in grey]
+    pixels = np.dstack(np.indices(grey[0].shape, np.float32)[::-1])
+    flows = np.empty((len(frames) - 1, *pixels.shape), np.float32)
+    for index, flow in enumerate(flows):
+        flow[:] = search.calc(grey[index], grey[index + 1], None)  # type: ignore[call-overload]
+        _drop_unsupported(flow, smooth[index], smooth[index + 1], pixels)
     return flows
+
+
+def _drop_unsupported(flow: Floats, first: Floats, second: Floats, pixels: Floats) -> None:
+    """On a plain wall DIS follows the sensor's noise, by whole pixels. Keep a vector only where
+    it explains the next frame clearly better than the scene's common motion does."""
+
+    def error(vectors: Floats) -> Floats:
+        warped = cv2.remap(
+            second, pixels + vectors, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )  # type: ignore[call-overload]
+        return cv2.boxFilter(np.abs(warped - first), -1, _WINDOW)
+
+    common = np.empty_like(flow)
+    common.view(np.complex64)[:] = median_flow(flow)
+    with_own, with_common = error(flow), error(common)
+    supported = with_own < np.minimum(with_common - _LEAST_GAIN, with_common * _MOST_ERROR_LEFT)
+    near = cv2.dilate(supported.view(np.uint8), np.ones(_WINDOW, np.uint8)).view(np.bool_)
+    np.copyto(flow.view(np.complex64), common.view(np.complex64), where=~near[..., None])

@@ -90,6 +90,7 @@ class PoseSettings(Section):
 
 class FlowSettings(Section):
     method: Literal["dis"]
+    background: Literal["mean", "median"]
     floor: PositiveFloat
 
 

@@ -64,7 +64,7 @@ class ClipCrop:
     def motion(self, crops: Sequence[Image], flow: FlowSettings) -> Floats:
         """(len(crops) - 1, side, side, 2), from each crop to the next."""
         flows = _FLOW_METHODS[flow.method](crops)
-        return relative_motion(flows, self._inside(self._side), flow.floor * self._side)
+        return relative_motion(flows, self._inside(self._side), flow)
 
     def _inside(self, side: int) -> tuple[slice, slice]:
         corners = self.to_unit(np.array([(0, 0), self._size])) * side

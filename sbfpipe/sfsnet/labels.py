@@ -16,6 +16,8 @@ _PADDING = 10  # rho, in pixels of a 256 crop
 _POINTS_A_JOINT = 32
 _POINTS_A_SET = 128
 _BETA, _GAMMA = 0.8, 0.2
+_HEAD, _SHOULDERS, _ANKLES = slice(0, 5), slice(5, 7), slice(15, 17)
+_HEAD_RADIUS = 0.6  # times the distance from the face to between the shoulders
 # With the torso's diagonals in place of its sides, which lie on the outline.
 _BODY_LINKS = np.array([
     (15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 6), (5, 7), (6, 8), (7, 9), (8, 10),
@@ -41,8 +43,9 @@ class SkeletonLabels:
         padding = round(_PADDING * side / 256)
         for pixels, present in zip(self._pixels, joints[..., 2] > 0, strict=True):
             if present.any():
-                left, top = (pixels[present].min(axis=0) - padding).clip(min=0)
-                right, bottom = (pixels[present].max(axis=0) + padding + 1).clip(min=0)
+                low, high = _person_box(pixels, present)
+                left, top = (low - padding).clip(min=0)
+                right, bottom = (high + padding + 1).clip(min=0)
                 background[top:bottom, left:right] = False
         self._background = np.flatnonzero(background)
 
@@ -75,6 +78,18 @@ class SkeletonLabels:
         cv2.polylines(lines, list(bones), isClosed=False, color=(1,), lineType=cv2.LINE_8)
         thick = cv2.dilate(lines, np.ones((3, 3), np.uint8)).view(np.bool_)
         return _two_sets(np.flatnonzero(thick), self._background, self._side, generator)
+
+
+def _person_box(pixels: Integers, present: Bools) -> tuple[Integers, Integers]:
+    """The corners of the whole person, who reaches further than the joints do."""
+    low, high = pixels[present].min(axis=0), pixels[present].max(axis=0)
+    if present[_HEAD].any() and present[_SHOULDERS].any():
+        head, neck = (pixels[part][present[part]].mean(axis=0) for part in (_HEAD, _SHOULDERS))
+        radius = _HEAD_RADIUS * np.linalg.norm(head - neck)
+        low, high = np.minimum(low, head - radius), np.maximum(high, head + radius)
+    if not present[_ANKLES].any():  # cut off by the frame: the body goes on below the last joint
+        high[1] += (high - low).max()
+    return low.astype(int), high.astype(int)
 
 
 def flow_labels(motion: Floats, generator: np.random.Generator) -> PointLabels:

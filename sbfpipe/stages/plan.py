@@ -18,7 +18,7 @@ from sbfpipe.files import digest
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import uses_maps
-from sbfpipe.stages import SETTINGS_VARIABLE, versions
+from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, versions
 from sbfpipe.stages.batches import into_batches
 
 _MOST_THREADS = 16  # small batches gain nothing from more
@@ -41,8 +41,10 @@ class Plan:
         self._check_data()
         self._check_output_folder()
 
-    def export_settings(self) -> None:
+    def export_environment(self) -> None:
         os.environ[SETTINGS_VARIABLE] = self.settings.model_dump_json()
+        for name, value in JOB_ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
 
     def command(self, stage: str, *wildcards: str) -> str:
         """A rule's shell template."""

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test gpu-check
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml envs/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint envs/constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/sbfpipe run --out results/demo
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# On a machine with a GPU: CUDA against the CPU, the demo on CUDA, then the benchmark.
+gpu-check: setup
+	$(BIN)/python -c "from sbfpipe.hardware import choose_hardware; print(choose_hardware('cuda'))"
+	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/sbfpipe run --out results/demo-cuda --set device=cuda --gpus 1
+	$(BIN)/python benchmarks/against_mmaction2.py results/demo-cuda --device cuda --batch 16

@@ -1,0 +1,146 @@
+"""Body-map IoU against COCO's outlines, beside that of a plain thickened skeleton.
+
+    python benchmarks/body_maps.py OUT/sfsnet/sfsnet.safetensors COCO_FOLDER [--picture FILE.png]
+
+Each person with at least 8 labelled joints gets the crop that a clip of that one frame would get.
+The truth is the outline of everybody in the crop, on the maps' grid, because the maps do not tell
+people apart. The thickened skeleton draws everybody's bones with a filled torso, once from COCO's
+own joints and once from the pipeline's; its thickness is the best on the `train2017` images, and
+all figures are of the `val2017` ones.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sbfpipe.arrays import Bools, Floats, Image
+from sbfpipe.hardware import choose_hardware
+from sbfpipe.pose.blazepose import BlazePose
+from sbfpipe.pose.layouts import COCO
+from sbfpipe.pose.skeletons import compact_box
+from sbfpipe.settings.load import load_settings
+from sbfpipe.sfsnet.checkpoint import load_sfsnet
+from sbfpipe.sfsnet.crops import ClipCrop
+from sbfpipe.sfsnet.extract import MapExtractor
+from sbfpipe.sfsnet.maps import BODY
+from sbfpipe.weights import fetch_blazepose
+
+MIN_JOINTS = 8
+FINE = 256  # masks are drawn at this side, then shrunk to the maps' grid
+THICKNESSES = np.arange(0.04, 0.32, 0.02)  # as shares of the skeleton's longer side
+TORSO = [5, 6, 12, 11]
+
+
+@dataclass
+class Person:
+    crop: ClipCrop
+    picture: Image
+    truth: Bools
+    body_map: Bools
+    skeletons: dict[str, list[Floats]]  # everybody's (17, 3) joints, by where they come from
+
+
+def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
+    network = load_sfsnet(checkpoint)
+    extractor = MapExtractor(network, load_settings().flow, choose_hardware())
+    estimator = BlazePose(fetch_blazepose())
+    content = json.loads((coco / "annotations" / f"person_keypoints_{part}.json").read_bytes())
+    by_image = defaultdict(list)
+    for annotation in content["annotations"]:
+        if not annotation["iscrowd"]:
+            by_image[annotation["image_id"]].append(annotation)
+    for image_id, annotations in by_image.items():
+        image = cv2.imread(str(coco / part / f"{image_id:012d}.jpg"), cv2.IMREAD_COLOR_RGB)
+        labelled = [np.reshape(a["keypoints"], (17, 3)).astype(float) for a in annotations]
+        boxes = (np.reshape(a["bbox"], (2, 2)).cumsum(axis=0).ravel() for a in annotations)
+        poses = filter(None, (estimator.start(image, box) for box in boxes))
+        estimated = [np.column_stack([pose.keypoints, pose.scores]) for pose in poses]
+        outlines = [np.reshape(ring, (-1, 2)) for a in annotations for ring in a["segmentation"]]
+        size = image.shape[1], image.shape[0]
+        for joints in labelled:
+            if (joints[:, 2] > 0).sum() < MIN_JOINTS:
+                continue
+            box = compact_box(joints[:, :2], size)
+            crop = ClipCrop(box, size, network.shape.input_size)
+            zoom = min(1, network.shape.input_size / (box[2] - box[0]))  # as the decoder shrinks
+            picture = crop.cut(cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA))
+            body_map = extractor.of_crops(crop, [picture]).unpack(BODY)[0]
+            truth = np.zeros((FINE, FINE), np.uint8)
+            for outline in outlines:
+                cv2.fillPoly(truth, [fine_pixels(crop, outline)], 255)
+            skeletons = {"COCO's own joints": labelled, "BlazePose's joints": estimated}
+            yield Person(crop, picture, on_grid(truth, crop, len(body_map)), body_map, skeletons)
+
+
+def fine_pixels(crop: ClipCrop, points: Floats) -> np.ndarray:
+    return np.floor(crop.to_unit(points) * FINE).astype(np.int32)
+
+
+def on_grid(fine: np.ndarray, crop: ClipCrop, side: int) -> Bools:
+    return (cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA) > 127) & crop.mask(side)
+
+
+def thickened(person: Person, source: str, thickness: float) -> Bools:
+    mask = np.zeros((FINE, FINE), np.uint8)
+    for joints in person.skeletons[source]:
+        pixels, present = fine_pixels(person.crop, joints[:, :2]), joints[:, 2] > 0
+        if present.any():
+            width = max(1, round(thickness * np.ptp(pixels[present], axis=0).max()))
+            bones = [pixels[[a, b]] for a, b in (*COCO.limbs, (5, 6)) if present[[a, b]].all()]
+            cv2.polylines(mask, bones, False, 255, width)
+        if present[TORSO].all():
+            cv2.fillPoly(mask, [pixels[TORSO]], 255)
+    return on_grid(mask, person.crop, len(person.truth))
+
+
+def mean_iou(persons: list[Person], masks: list[Bools]) -> float:
+    pairs = zip((person.truth for person in persons), masks, strict=True)
+    return float(np.mean([(a & b).sum() / max(1, (a | b).sum()) for a, b in pairs]))
+
+
+def skeleton_iou(persons: list[Person], source: str, thickness: float) -> float:
+    return mean_iou(persons, [thickened(person, source, thickness) for person in persons])
+
+
+def save_picture(persons: list[Person], path: Path) -> None:
+    """Green is found, red is wrongly marked, and blue is missed."""
+    tiles = []
+    for person in persons[:60]:
+        truth, found = person.truth, person.body_map
+        marks = 255 * np.dstack([found & ~truth, found & truth, truth & ~found]).astype(np.uint8)
+        marks = cv2.resize(marks, person.picture.shape[:2], interpolation=cv2.INTER_NEAREST)
+        tiles.append(cv2.addWeighted(person.picture, 0.65, marks, 0.35, 0))
+    rows = [np.hstack(tiles[start : start + 10]) for start in range(0, len(tiles) - 9, 10)]
+    cv2.imwrite(str(path), np.vstack(rows)[..., ::-1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("coco", type=Path)
+    parser.add_argument("--picture", type=Path, help="of the train2017 persons")
+    arguments = parser.parse_args()
+    tuning, test = (
+        list(people(arguments.checkpoint, arguments.coco, part))
+        for part in ("train2017", "val2017")
+    )
+    print(f"| Mean IoU | train2017, {len(tuning)} persons | val2017, {len(test)} persons |")
+    print("|---|---|---|")
+    own = [mean_iou(part, [person.body_map for person in part]) for part in (tuning, test)]
+    print(f"| SFSNet's body map | {own[0]:.3f} | {own[1]:.3f} |")
+    for source in test[0].skeletons:
+        tuned, best = max((skeleton_iou(tuning, source, width), width) for width in THICKNESSES)
+        tested = skeleton_iou(test, source, best)
+        print(f"| Skeleton of {source}, thickened to {best:.2f} | {tuned:.3f} | {tested:.3f} |")
+    if arguments.picture:
+        save_picture(tuning, arguments.picture)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,191 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from sbfpipe.cli import app
+from sbfpipe.datasets.load import chosen_splits, load_table
+from sbfpipe.datasets.splitting import cross_validation, hold_out
+from sbfpipe.datasets.table import ClipRow
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.settings.load import load_settings
+from sbfpipe.video.encode import write_video
+
+CLEAN = "path,label,group,split1\na/one.mp4,007,ann,train\nb/two v1.2.mp4,NA,bo,test\n"
+
+
+def table_of(data, **changes):
+    return load_table(load_settings({"data": data, **changes}))
+
+
+def manifest(folder, text):
+    (folder / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / "list.csv"
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def test_manifest_gives_ids_paths_labels_and_roles(tmp_path):
+    table = table_of(manifest(tmp_path, CLEAN))
+    assert table.clips == [
+        ClipRow("a/one", str(tmp_path / "a/one.mp4"), "007", "ann"),
+        ClipRow("b/two v1.2", str(tmp_path / "b/two v1.2.mp4"), "NA", "bo"),
+    ]
+    assert table.splits == {"split1": {"a/one": "train", "b/two v1.2": "test"}}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("a/one", "./a/one"),
+        CLEAN.replace("\n", ",,\n\n,,,\n"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "My clips, 2026\n\n" + CLEAN,
+        CLEAN.replace("path,label,group,split1", "Path,LABEL,Group,Split 1").replace("tr", "Tr"),
+        "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
+    ],
+)
+def test_manifest_as_people_save_it(tmp_path, saved):
+    assert table_of(manifest(tmp_path, saved)) == table_of(manifest(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,class\na.mp4,x\n", "no header row"),
+        ("path,label\n", "holds no videos"),
+        ("path,label,label\na.mp4,x,y\n", "two columns named 'label'"),
+        ("path,label\na.mp4,\n", "line 2: the label is empty"),
+        ("path,label\na,b.mp4,x\n", "line 2: the row does not fit"),
+        ('path,label\na.mp4,"x\nb.mp4,y\n', "line 3: a cell runs over several lines"),
+        ("path,label,split\na.mp4,x,trian\n", "line 2: split is 'trian'"),
+        ("path,label\na.mp4,x\na.avi,y\n", "both have the id 'a'"),
+        ("path,label\na.mp4,x\n./a.mp4,x\n", "twice"),
+        ("path,label\na.mp4,Wave\nb.mp4,wave\n", "differ only in letter case"),
+        ("path,label\né.mp4,x\n".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_bad_manifest_is_refused_with_its_cause(tmp_path, text, message):
+    with pytest.raises(SbfpipeError, match=message) as caught:
+        table_of(manifest(tmp_path, text))
+    assert str(tmp_path) in str(caught.value)
+
+
+def test_class_folders_leave_out_what_is_no_clip(tmp_path):
+    touch(tmp_path, "wave/a.MP4", "wave/day 2/b.mov", "run/c.avi", "run/notes.txt", "run/._c.avi")
+    touch(tmp_path, ".trash/d.mp4", "__MACOSX/run/c.avi", "out/demo_videos/e.mp4")
+    (tmp_path / "run" / "loop").symlink_to(tmp_path)
+    clips = table_of(tmp_path, out=tmp_path / "out").clips
+    assert {c.id: c.label for c in clips} == {
+        "run/c": "run",
+        "wave/a": "wave",
+        "wave/day 2/b": "wave",
+    }
+
+
+def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):
+    touch(tmp_path, "Train/run/a.mp4", "val/run/b.mp4", "test/wave/c.mp4")
+    table = table_of(tmp_path)
+    assert table.classes == ["run", "wave"]
+    assert table.splits["split1"] == {
+        "Train/run/a": "train",
+        "val/run/b": "val",
+        "test/wave/c": "test",
+    }
+
+
+def test_a_video_outside_any_class_folder_is_refused(tmp_path):
+    touch(tmp_path, "run/a.mp4", "stray.mp4")
+    with pytest.raises(SbfpipeError, match=r"stray\.mp4 is in no class folder"):
+        table_of(tmp_path)
+
+
+def test_an_unknown_split_lists_the_known_ones(tmp_path):
+    settings = load_settings({"data": manifest(tmp_path, CLEAN), "splits": "split2"})
+    with pytest.raises(SbfpipeError, match="Choose from: split1"):
+        chosen_splits(load_table(settings), settings)
+
+
+clip_lists = st.lists(
+    st.tuples(st.sampled_from("abc"), st.sampled_from(["", "", "p", "P", "q", "r", "s"])),
+    min_size=1,
+    max_size=60,
+).map(lambda rows: [ClipRow(str(number), "", *row) for number, row in enumerate(rows)])
+
+
+@given(clip_lists, st.floats(0.05, 0.5), st.integers(0, 99))
+def test_hold_out_keeps_groups_whole_and_every_class_in_training(clips, share, seed):
+    held = hold_out(clips, share, seed)
+    kept = [clip for clip in clips if clip.id not in held]
+    held_groups = {clip.group.lower() for clip in clips if clip.id in held} - {""}
+    assert not held_groups & {clip.group.lower() for clip in kept}
+    assert {clip.label for clip in kept} == {clip.label for clip in clips}
+    assert held == hold_out(clips[::-1], share, seed)
+
+
+@given(clip_lists, st.integers(2, 5))
+def test_folds_test_every_clip_once(clips, folds):
+    splits = cross_validation(clips, folds, seed=0).values()
+    tested = [id_ for roles in splits for id_, role in roles.items() if role == "test"]
+    assert sorted(tested) == sorted(clip.id for clip in clips)
+
+
+def test_hold_out_is_stratified_and_follows_the_seed():
+    clips = [ClipRow(str(n), "", "rare" if n < 10 else "common") for n in range(110)]
+    held = hold_out(clips, 0.2, seed=0)
+    assert Counter(clip.label for clip in clips if clip.id in held) == {"common": 20, "rare": 2}
+    assert held != hold_out(clips, 0.2, seed=1)
+
+
+@pytest.mark.parametrize(("groups", "size"), [(2, 4), (3, 1), (2, 1)])
+def test_even_two_groups_or_clips_a_class_give_a_test_set(groups, size):
+    clips = [
+        ClipRow(f"{label}{group}{n}", "", label, str(group) if size > 1 else "")
+        for label in "ab"
+        for group in range(groups)
+        for n in range(size)
+    ]
+    assert Counter(id_[0] for id_ in hold_out(clips, 0.2, seed=0)) == {"a": size, "b": size}
+
+
+def test_inspect_names_each_problem(tmp_path):
+    write_video(tmp_path / "good.mp4", np.zeros((2, 32, 32, 3), np.uint8), 10)
+    touch(tmp_path, "empty.mp4")
+    rows = "good.mp4,a,p,train\nempty.mp4,b,q,train\ngone.mp4,c,p,test\n"
+    data = manifest(tmp_path, f"path,label,group,split\n{rows}")
+    summary = json.loads(CliRunner().invoke(app, ["inspect", str(data), "--json"]).stdout)
+    problems = summary.pop("problems")
+    assert summary == {
+        "clips": 3,
+        "classes": list("abc"),
+        "splits": {"split": {"train": 2, "test": 1}},
+    }
+    expected = ["no training clips of 'c'", "both training and test", "empty.mp4", "gone.mp4"]
+    assert all(part in problem for part, problem in zip(expected, problems, strict=True))
+
+
+def test_inspect_counts_jhmdb_without_loading_torch(shared):
+    sbfpipe = Path(sys.executable).with_name("sbfpipe")
+    command = [sys.executable, "-X", "importtime", sbfpipe, "inspect", "--json"]
+    result = subprocess.run(
+        [*command, shared / "jhmdb/manifest.csv"], capture_output=True, text=True
+    )
+    summary = json.loads(result.stdout)
+    assert (summary["clips"], len(summary["classes"])) == (928, 21)
+    assert summary["splits"]["split1"] == {"train": 660, "test": 268}
+    assert "sbfpipe.datasets" in result.stderr and "torch" not in result.stderr

@@ -1,0 +1,194 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from sbfpipe.demo.catalogue import DemoClip
+from sbfpipe.demo.render import render_clip
+from sbfpipe.errors import SbfpipeError, VideoError
+from sbfpipe.flow.dis import dis_flow
+from sbfpipe.flow.motion import relative_motion
+from sbfpipe.hardware import choose_hardware
+from sbfpipe.models.inference import for_inference
+from sbfpipe.pose.skeletons import Skeletons
+from sbfpipe.settings.load import load_settings
+from sbfpipe.sfsnet.checkpoint import load_sfsnet, save_sfsnet
+from sbfpipe.sfsnet.crops import ClipCrop
+from sbfpipe.sfsnet.examples import Frame, image_example
+from sbfpipe.sfsnet.extract import MapExtractor
+from sbfpipe.sfsnet.labels import SkeletonLabels, flow_labels
+from sbfpipe.sfsnet.losses import binary_loss, scale_loss
+from sbfpipe.sfsnet.maps import FLOW
+from sbfpipe.sfsnet.network import Sfsnet
+from sbfpipe.sfsnet.pointrend import PointHead
+from sbfpipe.video.encode import write_video
+
+SETTINGS = load_settings()
+EVERYWHERE = (slice(None), slice(None))
+seeds = st.integers(0, 10**6)
+
+
+@pytest.fixture(scope="module")
+def person():
+    return render_clip(DemoClip("wave", subject=2, take=1, seed=0))
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    return Sfsnet(SETTINGS.sfsnet.network, "resnet18").eval()
+
+
+def true_skeletons(person):
+    return Skeletons(
+        person.keypoints[None], np.ones((1, *person.keypoints.shape[:2])), (320, 240), 15
+    )
+
+
+@given(seeds, st.integers(1, 3))
+def test_scale_labels_follow_equation_5(seed, persons):
+    generator = np.random.default_rng(seed)
+    joints = np.dstack([generator.uniform(0.3, 0.6, (persons, 17, 2)), np.ones((persons, 17))])
+    joints[:, 3, 2] = 0  # unlabelled
+    joints[:, 8] = joints[:, 7]  # two joints in one place
+    points, positive, negative = SkeletonLabels(joints, 256).scale(generator)
+
+    pixels, centres = np.floor(points * 256), np.floor(joints[..., :2] * 256)
+    on = (np.abs(pixels[:, None, None] - centres).max(axis=-1) <= 1).any(axis=1)
+    on[:, 3] = False
+    np.testing.assert_array_equal(positive, on)
+    np.testing.assert_array_equal(negative, ~on & (np.arange(17) != 3))
+    assert (np.delete(positive.sum(axis=0), 3) >= 32).all()
+    background = pixels[~on.any(axis=1)]
+    assert len(background) == 128 + 32
+    for own in np.delete(centres, 3, axis=1):
+        assert ((background < own.min(0) - 10) | (background > own.max(0) + 10)).any(axis=1).all()
+
+
+def test_body_labels_agree_with_the_true_outline(person):
+    skeletons = true_skeletons(person)
+    crop = ClipCrop.around(skeletons, 256)
+    truth = crop.cut(person.body[9].astype(np.uint8)) > 0
+    joints = np.dstack([crop.to_unit(skeletons.keypoints[:, 9]), np.ones((1, 17))])
+    points, positive, negative = SkeletonLabels(joints, 256).body(np.random.default_rng(0))
+    x, y = (points * 256).astype(int).T
+    assert positive.sum() == negative.sum() == 128
+    assert truth[y, x][positive[:, 0]].mean() > 0.9 and not truth[y, x][negative[:, 0]].any()
+
+
+def test_a_crop_without_background_or_bones_gives_no_false_labels():
+    generator = np.random.default_rng(0)
+    joints = np.dstack([generator.random((1, 17, 2)), np.full((1, 17), 0.1)])
+    joints[0, :2, :2] = [(0, 0), (1, 1)]
+    labels = SkeletonLabels(joints, 256)
+    for _, positive, negative in (labels.scale(generator), labels.body(generator)):
+        assert not positive.any() and not negative.any()
+
+
+@given(seeds)
+def test_augmentation_moves_picture_and_labels_together(seed):
+    image = np.zeros((128, 128, 3), np.uint8)
+    image[48:53, 68:73] = 255
+    joints = np.zeros((1, 17, 3))
+    joints[0, 0] = (70.5 / 128, 50.5 / 128, 1)
+    example = image_example(Frame(image, joints), 256, np.random.default_rng(seed))
+    labelled = example["scale_points"][example["scale_positive"][:, 0]].mean(axis=0)
+    bright = np.argwhere(example["image"][..., 1] > 70).mean(axis=0)[::-1] + 0.5
+    np.testing.assert_allclose(labelled * 128, bright, atol=0.75)
+
+
+def test_flow_labels_follow_equations_7_to_9():
+    flow = np.full((1, 32, 32, 2), (5, -2), np.float32)  # a panning camera
+    flow[0, :4, :4] += (0, 10)
+    flow[0, 8:12, :4] += (5, 0)
+    paper = SETTINGS.flow.model_copy(update={"background": "mean"})
+    (motion,) = relative_motion(flow, EVERYWHERE, paper)
+    omega = np.linalg.norm(flow[0] - flow.mean(axis=(0, 1, 2)), axis=-1)
+    np.testing.assert_allclose(np.linalg.norm(motion, axis=-1), omega / omega.max(), atol=1e-6)
+
+    points, positive, negative = flow_labels(motion, np.random.default_rng(0))
+    x, y = (points * 32).astype(int).T
+    assert positive.sum() == negative.sum() == 128
+    np.testing.assert_array_equal(positive[:, 0], (x < 4) & (y < 4))
+    assert not ((x < 4) & (y >= 8) & (y < 12)).any()  # neither fast nor slow
+
+
+def test_losses_equal_their_equations_written_out():
+    torch.manual_seed(0)
+    logits, kind = torch.randn(2, 50, 3), torch.randint(3, (2, 50, 3))
+    positive, negative = kind == 1, kind == 2
+
+    def entropy(values, target):
+        return F.binary_cross_entropy(values.sigmoid(), torch.zeros_like(values) + target)
+
+    by_joint = zip(*(tensor.unbind(-1) for tensor in (logits, positive, negative)), strict=True)
+    expected = sum(entropy(own[pos], 1) + 19 * entropy(own[neg], 0) for own, pos, neg in by_joint)
+    torch.testing.assert_close(scale_loss(logits, positive, negative), expected)
+    expected = entropy(logits[kind > 0], positive[kind > 0])
+    torch.testing.assert_close(binary_loss(logits, positive, negative), expected)
+    assert scale_loss(logits, kind < 0, kind < 0) == binary_loss(logits, kind < 0, kind < 0) == 0
+
+
+@pytest.mark.parametrize("outputs", [1, 17])
+@torch.no_grad()
+def test_subdivision_predicts_again_exactly_the_least_certain_cells(outputs):
+    torch.manual_seed(0)
+    head, features = PointHead(8, outputs).eval(), torch.randn(1, 8, 6, 10)
+    y, x = torch.meshgrid(
+        (torch.arange(12) + 0.5) / 12, (torch.arange(20) + 0.5) / 20, indexing="ij"
+    )
+    dense = head(features, torch.stack([x, y], -1).view(1, -1, 2)).mT.view(1, outputs, 12, 20)
+    upsampled = F.interpolate(head.render(features, 0, 1), scale_factor=2, mode="bilinear")
+    if outputs == 1:
+        certainty = upsampled.abs()
+    else:
+        certainty = -upsampled.topk(2, dim=1).values.diff(dim=1)
+    unsure = certainty <= certainty.flatten().kthvalue(30).values
+    torch.testing.assert_close(head.render(features, 1, 30), torch.where(unsure, dense, upsampled))
+
+
+def test_a_checkpoint_and_the_inference_copy_give_the_same_maps(network, person, tmp_path):
+    images, motion = torch.tensor(person.frames[:2, :128, :128]), torch.randn(2, 128, 128, 2)
+    with torch.no_grad():
+        network.train()(images, motion)  # gives the batch norms statistics worth folding
+        expected = network.eval().image.backbone(images)
+        save_sfsnet(network, tmp_path / "s.safetensors")
+        loaded = load_sfsnet(tmp_path / "s.safetensors")
+        fast = for_inference(loaded, choose_hardware("cpu", "float32"))
+        torch.testing.assert_close(fast.image.backbone(images), expected, atol=1e-4, rtol=0)
+        assert torch.equal(loaded(images, motion), network(images, motion))
+    (tmp_path / "cut.safetensors").write_bytes((tmp_path / "s.safetensors").read_bytes()[:9999])
+    with pytest.raises(SbfpipeError, match="not a whole SFSNet checkpoint"):
+        load_sfsnet(tmp_path / "cut.safetensors")
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_a_still_clip_has_an_empty_flow_map(network, person, tmp_path, noise):
+    network.flow.head.perceptron[-1].bias.data += 100  # a head that marks everything it is shown
+    extractor = MapExtractor(network, SETTINGS.flow, choose_hardware())
+    still = person.frames[:1].copy()
+    still[:, :, :130] = 200  # a plain wall, where flow has only the noise to follow
+    grain = np.random.default_rng(0).normal(0, noise, (*person.frames.shape[:3], 1))
+    write_video(tmp_path / "still.mp4", (still + grain).clip(0, 255).astype(np.uint8), 15)
+    write_video(tmp_path / "waving.mp4", person.frames, 15)
+    skeletons = true_skeletons(person)
+    assert not extractor(tmp_path / "still.mp4", skeletons).unpack(FLOW).any()
+    moving = extractor(tmp_path / "waving.mp4", skeletons).unpack(FLOW).any(axis=(1, 2))
+    assert moving[:-1].mean() > 0.7 and not moving[-1]
+
+    write_video(tmp_path / "waving.mp4", person.frames[:-1], 15)
+    with pytest.raises(VideoError, match="has changed"):
+        extractor(tmp_path / "waving.mp4", skeletons)
+
+
+@pytest.mark.parametrize("scene", ["Dimetrodon", "Grove2", "RubberWhale", "Urban2"])
+def test_flow_is_close_to_middleburys_truth(shared, scene):
+    folder = shared / "middlebury" / scene
+    frames = [cv2.imread(str(file), cv2.IMREAD_COLOR_RGB) for file in sorted(folder.glob("*.png"))]
+    truth = cv2.readOpticalFlow(str(folder / "flow10.flo"))
+    known = (np.abs(truth) < 1e8).all(axis=-1)
+    error = np.linalg.norm((dis_flow(frames)[0] - truth)[known], axis=-1)
+    assert error.mean() < 0.4 * np.linalg.norm(truth[known], axis=-1).mean()

@@ -1,0 +1,226 @@
+"""The real workflow on a few drawn clips, with short schedules. The tests share one run."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+import yaml
+
+import sbfpipe
+from sbfpipe.demo.catalogue import DemoClip
+from sbfpipe.demo.render import render_clip, write_clip
+from sbfpipe.evaluation.scores import Scores
+from sbfpipe.sfsnet.crops import ClipCrop
+from sbfpipe.video.encode import write_video
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+LABELS = {"wave": "<b>wave</b> $x^$", "squat": "007", "throw": "=throw"}
+STREAMS = ["sbfconv3d_limb", "poseconv3d_joint", "ctrgcn_bone"]
+SHORT = {"epochs": 1, "min_steps": 60, "batch_size": 8}
+SETTINGS = {
+    "streams": STREAMS,
+    "pose": {"detector": "blazepose"},
+    "sfsnet": {"image_training": SHORT | {"min_steps": 150}, "flow_training": SHORT},
+    "conv3d": {"training": SHORT},
+    "gcn": {"training": SHORT},
+}
+CLIPS = {
+    f"{action}/it's {{{subject}}} é": DemoClip(action, subject, take=1, seed=0)
+    for action in LABELS
+    for subject in range(1, 7)
+}
+
+
+class Run:
+    def __init__(self, folder):
+        self.folder, self.data, self.out = folder, folder / "my data", folder / "out {x} $HOME"
+        self.manifest, self.config = self.data / "list.csv", folder / "short.yaml"
+
+    def snakemake(self, *options):
+        command = [BIN / "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *options]
+        command += ["--cores", "all", "--resources", "gpu=4", "--configfile", self.config]
+        return self.call(*command, "--config", "data=my data/list.csv", f"out={self.out.name}")
+
+    def sbfpipe(self, *options):
+        arguments = [self.manifest, "--out", self.out, "--config", self.config]
+        return self.call(BIN / "sbfpipe", "run", *arguments, *options)
+
+    def call(self, *command, status=0):
+        result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    def rows(self, name):
+        return list(csv.DictReader((self.out / name).read_text().splitlines()))
+
+    def write_manifest(self, rows):
+        with self.manifest.open("w", newline="") as file:
+            csv.writer(file).writerows([["path", "label", "group", "split1"], *rows])
+
+    def entries(self):
+        return {path: path.stat().st_mtime_ns for path in self.out.glob("cache/*/*/zarr.json")}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    run = Run(tmp_path_factory.mktemp("workflow") / "run")
+    run.listed = [["broken.mp4", "007", "", "test"], ["gone.mp4", "007", "", "train"]]
+    run.listed.append(["nobody.mp4", "007", "", "train"])
+    for name, clip in CLIPS.items():
+        write_clip(clip, run.data / f"{name}.mp4")
+        role = "test" if clip.subject > 4 else "train"
+        run.listed.append([f"{name}.mp4", LABELS[clip.action], clip.group, role])
+    (run.data / "broken.mp4").write_bytes(b"not a video")
+    write_video(run.data / "nobody.mp4", np.full((10, 64, 64, 3), 90, np.uint8), 10)
+    run.write_manifest(run.listed)
+    run.config.write_text(yaml.safe_dump(SETTINGS))
+    run.printed = run.snakemake()
+    shutil.copytree(run.folder, run.folder.with_name("pristine"))
+    return run
+
+
+@pytest.fixture
+def run(finished):
+    """For tests that change something: it is put back afterwards."""
+    yield finished
+    shutil.rmtree(finished.folder)
+    shutil.copytree(finished.folder.with_name("pristine"), finished.folder)
+
+
+def test_bad_clips_are_recorded_and_the_rest_finishes(finished):
+    statuses = {row["id"]: (row["status"], row["reason"]) for row in finished.rows("clips.csv")}
+    assert statuses.pop("broken")[0] == "unreadable"
+    assert statuses.pop("gone") == ("unreadable", "cannot be read (No such file or directory)")
+    assert statuses.pop("nobody") == ("no_person", "nobody was found in its 10 frame(s)")
+    assert statuses == dict.fromkeys(CLIPS, ("ok", ""))
+    assert set(sbfpipe.open_cache(finished.out)) == set(CLIPS)
+
+
+def test_it_says_its_device_its_progress_and_where_the_report_is(finished):
+    for part in ("device: c", "21/21 clips", "60/60 steps", str(finished.out / "report.html")):
+        assert part in finished.printed
+
+
+def test_metrics_agree_with_the_predictions_and_count_the_broken_clip(finished):
+    result = json.loads((finished.out / "metrics.json").read_text())["splits"]["split1"]
+    rows = finished.rows("predictions.csv")
+    assert list(result["streams"]) == STREAMS and result["test_clips"] == len(rows) == 7
+    assert result["fused"]["top1"] == sum(row["label"] == row["predicted"] for row in rows) / 7
+    assert 5 / 7 <= result["fused"]["top1"] <= 6 / 7
+    assert {row["label"] for row in rows} == {LABELS["wave"], "007", "'=throw"}
+
+
+def test_validation_clips_are_whole_groups_that_were_not_trained_on(finished):
+    folder = finished.out / "runs/split1/ctrgcn_bone"
+    validation = Scores.read(folder / "validation_scores.h5").ids
+    (subject,) = {CLIPS[clip_id].subject for clip_id in validation}
+    assert subject <= 4 and len(validation) == 3
+    assert json.loads((folder / "run.json").read_text())["training_clips"] == 9
+    seen = json.loads((finished.out / "sfsnet/run.json").read_text())["clips"]
+    assert {CLIPS[clip_id].subject for clip_id in seen} == {1, 2, 3, 4}
+
+
+def test_maps_of_an_unseen_person_cover_the_true_body_and_the_thrown_ball(finished):
+    name = "throw/it's {6} é"
+    clip, truth = sbfpipe.open_cache(finished.out)[name], render_clip(CLIPS[name])
+    crop = ClipCrop(clip.box, (320, 240), 64)
+    body, ball = (
+        np.stack([crop.cut(mask.view(np.uint8)) > 0 for mask in masks])
+        for masks in (truth.body, truth.prop)
+    )
+    assert clip.scale.shape == (24, 17, 64, 64) and clip.volume().shape == (19, 24, 64, 64)
+    assert (clip.body & body).sum() / (clip.body | body).sum() > 0.45
+    assert clip.flow[ball].mean() > 0.5 and clip.flow.mean() < 0.1
+
+
+def test_the_report_is_self_contained_and_keeps_names_as_text(finished):
+    page = (finished.out / "report.html").read_text()
+    assert page.count("<img") == page.count('src="data:') >= 5
+    assert "it&#39;s" in page and "<b>" not in page and "None is a test clip" in page
+
+
+def test_show_writes_each_format(finished, tmp_path):
+    for suffix in ("png", "mp4", "gif"):
+        target = tmp_path / f"a.{suffix}"
+        finished.call(BIN / "sbfpipe", "show", finished.out, next(iter(CLIPS)), "-o", target)
+    frames = list(sbfpipe.read_frames(tmp_path / "a.mp4"))
+    height, width, _ = frames[0].shape
+    assert len(frames) == PIL.Image.open(tmp_path / "a.gif").n_frames == 24
+    assert cv2.imread(str(tmp_path / "a.png")).shape == (4 * height, width, 3)
+    refused = finished.call(BIN / "sbfpipe", "show", finished.out, "nobody", "-o", target, status=1)
+    assert "no clip 'nobody'" in refused and "Traceback" not in refused
+
+
+def test_a_second_run_does_nothing_by_either_command(finished):
+    assert "Nothing to be done" in finished.snakemake()
+    assert "Nothing to be done" in finished.sbfpipe()
+
+
+def test_shuffling_the_test_labels_changes_no_prediction(run):
+    """Everything is computed again from the videos, so no stage can have read them."""
+    before = run.rows("predictions.csv")
+    tested = [row for row in run.listed if row[3] == "test"]
+    rotated = [[a[0], b[1], *a[2:]] for a, b in zip(tested, tested[2:] + tested[:2], strict=True)]
+    run.write_manifest([row for row in run.listed if row not in tested] + rotated)
+    shutil.rmtree(run.out)
+    run.sbfpipe("--gpus", "0")
+    after = run.rows("predictions.csv")
+    assert [row.pop("label") for row in before] != [row.pop("label") for row in after]
+    if "device: cuda" in run.printed:
+        pytest.skip("only a CPU repeats a run to the last digit")
+    assert before == after
+
+
+@pytest.mark.parametrize(
+    ("change", "rules"),
+    [
+        ("gcn.frames=8", {"train_stream"}),
+        ("fusion.method=equal", set()),
+        ("flow.floor=0.01", {"train_sfsnet", "extract_maps", "train_stream"}),
+        ("pose.max_persons=1", {"extract_skeletons", "extract_maps", "train_stream"}),
+    ],
+)
+def test_a_setting_reruns_what_depends_on_it_and_nothing_else(finished, change, rules):
+    planned = finished.sbfpipe("--dry-run", "--set", change)
+    costly = {"extract_skeletons", "train_sfsnet", "extract_maps", "train_stream"}
+    assert {rule for rule in costly if f"rule {rule}:" in planned} == rules
+    assert "rule evaluate:" in planned
+
+
+def test_a_replaced_video_is_the_only_one_extracted_again(run):
+    name = next(iter(CLIPS))
+    entries, old = run.entries(), sbfpipe.open_cache(run.out)[name].keypoints
+    write_clip(DemoClip("jump", 1, 1, seed=0), run.data / f"{name}.mp4")
+    run.sbfpipe("--until", "cache")
+    assert len(run.entries().items() - entries.items()) == 2  # its skeletons and its maps
+    assert not np.array_equal(sbfpipe.open_cache(run.out)[name].keypoints, old)
+
+
+def test_a_deleted_entry_is_rebuilt_as_the_error_message_says(run):
+    lost = min(run.entries()).parent
+    shutil.rmtree(lost)
+    (run.out / "cache/zarr.json").unlink()
+    entries = run.entries()
+    run.sbfpipe("--until", "cache")
+    assert [path.parent for path, _ in run.entries().items() - entries.items()] == [lost]
+
+
+def test_the_users_own_files_are_never_overwritten(run):
+    (run.data / "clips.csv").write_text("mine")
+    command = [BIN / "sbfpipe", "run", run.manifest, "--out", run.data]
+    assert "would be overwritten" in run.call(*command, status=1)
+    assert (run.data / "clips.csv").read_text() == "mine"
+
+
+def test_plain_snakemake_plans_the_demo(tmp_path):
+    command = [BIN / "snakemake", "-n", f"--snakefile={ROOT / 'Snakefile'}"]
+    planned = Run(tmp_path).call(*command, "--cores", "all", "--resources", "gpu=4")
+    assert "rule render_demo:" in planned and "rule write_report:" in planned
