@@ -58,7 +58,7 @@ def main(scratch: Path, device: str, batch: int) -> None:
     for variant, config in configs.items():
         work = partial(draw_all, Compose(config.train_pipeline))
         times[variant] = milliseconds_a_clip(work, len(clips), repeats=3)
-        # The validation pipeline, less its crop: sbfpipe stretches a box that is a pixel off square.
+        # As in validation, but stretching, not cropping, a box that is a pixel off square.
         steps = [step for step in config.val_pipeline if step.type != "CenterCrop"]
         steps[3] = {"type": "Resize", "scale": (64, 64), "keep_ratio": False}
         outputs[variant] = torch.cat([Compose(steps)(dict(clip))["inputs"] for clip in clips[:4]])

@@ -25,7 +25,7 @@ pose:
 
 flow:
   method: dis
-  background: median   # Eq. 2 has the mean, which a large moving person drags along
+  background: median   # of the flow at the crop's edge; or mean, as in Eq. 2, which people drag along
   floor: 0.002         # a frame is still if nothing in it moves by this share of the crop's side
 
 sfsnet:
@@ -83,7 +83,7 @@ gcn:                   # the ctrgcn_* streams
   test_clips: 5
   label_smoothing: 0.1
   training:
-    epochs: 50
+    epochs: 100
     min_steps: 400
     batch_size: 16
     optimiser: adamw

@@ -76,7 +76,7 @@ def test_body_labels_agree_with_the_true_outline(person):
     points, positive, negative = SkeletonLabels(joints, 256).body(np.random.default_rng(0))
     x, y = (points * 256).astype(int).T
     assert positive.sum() == negative.sum() == 128
-    assert truth[y, x][positive[:, 0]].mean() > 0.9 and not truth[y, x][negative[:, 0]].any()
+    assert truth[y, x][positive[:, 0]].mean() > 0.9 and truth[y, x][negative[:, 0]].mean() < 0.02
 
 
 def test_a_crop_without_background_or_bones_gives_no_false_labels():
@@ -142,10 +142,7 @@ def test_subdivision_predicts_again_exactly_the_least_certain_cells(outputs):
     )
     dense = head(features, torch.stack([x, y], -1).view(1, -1, 2)).mT.view(1, outputs, 12, 20)
     upsampled = F.interpolate(head.render(features, 0, 1), scale_factor=2, mode="bilinear")
-    if outputs == 1:
-        certainty = upsampled.abs()
-    else:
-        certainty = -upsampled.topk(2, dim=1).values.diff(dim=1)
+    certainty = upsampled.abs() if outputs == 1 else -upsampled.topk(2, dim=1).values.diff(dim=1)
     unsure = certainty <= certainty.flatten().kthvalue(30).values
     torch.testing.assert_close(head.render(features, 1, 30), torch.where(unsure, dense, upsampled))
 

@@ -10,7 +10,7 @@ from sbfpipe.training.loop import train
 
 def fit_line(workers=0, seed=0, **changes):
     changes = {"epochs": 2, "min_steps": 150, "learning_rate": 0.1, "weight_decay": 0} | changes
-    recipe = load_settings({"gcn": {"training": changes}}).gcn.training
+    recipe = load_settings({"data": "x", "gcn": {"training": changes}}).gcn.training
     torch.manual_seed(0)
     line = torch.nn.Linear(1, 1)
 

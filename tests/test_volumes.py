@@ -170,3 +170,16 @@ def test_bones_of_an_absent_joint_are_zero():
     bones = stream.network_input(collate(stream.test_examples(Source(skeletons))), None, False)
     assert not bones[:, :, :, [elbow, wrist]].any()
     assert bones[:, :, :, wrist + 1].all()
+
+
+@pytest.mark.parametrize("variant", ["joint", "limb"])
+def test_bfloat16_volumes_are_the_float32_ones_rounded(variant):
+    generator = np.random.default_rng(0)
+    skeletons = random_skeletons(generator, persons=3)
+    maps = Maps(generator.integers(256, size=(6, 19, 64, 8), dtype=np.uint8), (100, 100, 228, 228))
+    volumes = Volumes(variant, sigma=0.6, mu=0.1)
+    batch = collate(
+        [volumes.example(views.training_view(skeletons, 6, generator), skeletons, maps, 28)]
+    )
+    rounded = volumes.draw(batch, 28, torch.bfloat16).float()
+    torch.testing.assert_close(rounded, volumes.draw(batch, 28), atol=0.02, rtol=0)

@@ -29,7 +29,7 @@ def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
         test = table.part(split, "test")
         train = table.part(split, "train")
         if unseen := {clip.label for clip in test} - {clip.label for clip in train}:
-            yield f"{split} has no training clips of {some(unseen)}; their test clips count as wrong."
+            yield f"{split} has no training clips of {some(unseen)}, which count as wrong."
         seen = {clip.unit for clip in train + table.part(split, "val")}
         if shared := {clip.group for clip in test if clip.unit in seen}:
             yield (

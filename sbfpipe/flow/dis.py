@@ -17,8 +17,10 @@ def dis_flow(frames: Sequence[Image]) -> Floats:
     """(len(frames) - 1, H, W, 2): the motion (dx, dy) in pixels from each frame to the next."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
-    smooth = [cv2.GaussianBlur(image.astype(np.float32), (5, 5), 1) for image in grey]
-    pixels = np.dstack(np.indices(grey[0].shape, np.float32)[::-1])
+    smooth = [
+        np.asarray(cv2.GaussianBlur(g.astype(np.float32), (5, 5), 1), np.float32) for g in grey
+    ]
+    pixels = np.indices(grey[0].shape[::-1], np.float32).T.copy()  # (H, W, 2): x and y
     flows = np.empty((len(frames) - 1, *pixels.shape), np.float32)
     for index, flow in enumerate(flows):
         flow[:] = search.calc(grey[index], grey[index + 1], None)  # type: ignore[call-overload]
@@ -31,10 +33,9 @@ def _drop_unsupported(flow: Floats, first: Floats, second: Floats, pixels: Float
     it explains the next frame clearly better than the scene's common motion does."""
 
     def error(vectors: Floats) -> Floats:
-        warped = cv2.remap(
-            second, pixels + vectors, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )  # type: ignore[call-overload]
-        return cv2.boxFilter(np.abs(warped - first), -1, _WINDOW)
+        x, y = cv2.split(pixels + vectors)
+        warped = cv2.remap(second, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(cv2.boxFilter(np.abs(warped - first), -1, _WINDOW), np.float32)
 
     common = np.empty_like(flow)
     common.view(np.complex64)[:] = median_flow(flow)

@@ -27,5 +27,6 @@ def relative_motion(flows: Floats, inside: tuple[slice, slice], settings: FlowSe
 
 
 def median_flow(flow: Floats) -> complex:
-    """Of every fourth row and column of (H, W, 2)."""
-    return complex(*np.median(flow[::4, ::4], axis=(0, 1)))
+    """Along the four edges of (H, W, 2), which the subjects in the middle seldom reach."""
+    edges = np.concatenate([flow[0], flow[-1], flow[:, 0], flow[:, -1]])
+    return complex(*np.median(edges, axis=0))

@@ -13,7 +13,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from scipy.special import expit
 
-from sbfpipe.arrays import Floats, Image
+from sbfpipe.arrays import Bools, Floats, Image
 from sbfpipe.pose.interfaces import Pose
 
 LANDMARK_FILE = "pose_landmark_full.tflite"
@@ -151,5 +151,5 @@ def _apply(affine: Floats, points: Floats) -> Floats:
     return points @ affine[:, :2].T + affine[:, 2]
 
 
-def _inside(points: Floats, box: Floats) -> Floats:
-    return ((points > box[:2]) & (points < box[2:])).all(axis=-1)
+def _inside(points: Floats, box: Floats) -> Bools:
+    return np.asarray(((points > box[:2]) & (points < box[2:])).all(axis=-1))

@@ -60,12 +60,12 @@ def panel_rows(clip: Clip, video: Path, wanted: set[int] | None = None) -> Itera
 
 
 def _row(clip: Clip, crop: ClipCrop, index: int, frame: Image) -> Image:
-    dim = np.repeat(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)[..., None] // 2, 3, axis=2)
+    dim = np.dstack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) // 2] * 3).astype(np.uint8)
     maps = np.unpackbits(clip.maps.packed[index], axis=-1).view(np.bool_)
     panels = [
         frame,
         _with_skeletons(dim.copy(), clip, crop, index),
-        _tinted(dim, maps[SCALE].any(axis=0), _JOINT_COLOURS[maps[SCALE].argmax(axis=0)]),
+        _tinted(dim, maps[SCALE].max(axis=0), _JOINT_COLOURS[maps[SCALE].argmax(axis=0)]),
         _tinted(dim, maps[BODY], np.array(_BODY_COLOUR, np.uint8)),
         _tinted(dim, maps[FLOW], np.array(_FLOW_COLOUR, np.uint8)),
     ]

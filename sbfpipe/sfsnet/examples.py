@@ -63,7 +63,7 @@ def image_example(frame: Frame, crop_size: int, generator: np.random.Generator) 
 def flow_example(motion: Floats, generator: np.random.Generator) -> Example:
     """Turning the vectors changes no label, and teaches that only their length counts."""
     turn = np.exp(1j * generator.uniform(0, 2 * np.pi)).astype(np.complex64)
-    motion = np.rot90(motion, generator.integers(4)).astype(np.float32, order="C")
+    motion = np.rot90(motion, int(generator.integers(4))).astype(np.float32, order="C")
     motion = (motion.view(np.complex64) * turn).view(np.float32)
     return {"motion": motion, **_named("flow", flow_labels(motion, generator))}
 

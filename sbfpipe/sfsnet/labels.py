@@ -32,7 +32,7 @@ class PointLabels(NamedTuple):
 
 
 class SkeletonLabels:
-    """For one crop of `side` pixels. `joints` is (persons, 17, 3): x and y from 0 to 1, and score."""
+    """For a crop of `side` pixels. `joints` is (persons, 17, 3): x, y from 0 to 1, and score."""
 
     def __init__(self, joints: Floats, side: int) -> None:
         self._side = side
@@ -57,7 +57,7 @@ class SkeletonLabels:
         near = self._pixels[person, joint] + generator.integers(-1, 2, (len(joint), 2))
         far = _pick(self._background, len(joint) + _POINTS_A_SET, self._side, generator)
         # An unlabelled joint gives its points to the background.
-        labelled = self._usable.any(axis=0)
+        labelled = np.asarray(self._usable.any(axis=0))
         on_joint = np.pad(labelled[joint], (0, _POINTS_A_SET))
         pixels = far.copy()
         pixels[on_joint] = near[labelled[joint]].clip(0, self._side - 1)

@@ -32,7 +32,7 @@ def extract_maps(job: Job, batch: str) -> None:
 
 
 def index_maps(job: Job) -> None:
-    """By the skeletons' key, not the clip's id: maps of an earlier video can then never be found."""
+    """By the skeletons' key, not the clip's id, so that a replaced video's maps are never found."""
     keys: dict[str, str] = {}
     for batch in into_batches(job.table.clips):
         keys |= read_json(job.outputs.receipt("maps", batch))

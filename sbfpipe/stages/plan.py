@@ -132,7 +132,7 @@ class Plan:
             )
 
     def _check_output_folder(self) -> None:
-        """Snakemake deletes a rule's outputs before it runs, so none may be a file of the user's."""
+        """Snakemake deletes a rule's outputs before it runs, so none may be the user's file."""
         outputs, data = Outputs(self.settings.out), self.settings.data
         if outputs.root.exists() and not outputs.root.is_dir():
             raise SbfpipeError(f"{outputs.root} is a file. Set out to a folder.")

@@ -16,6 +16,8 @@ from sbfpipe.training.batches import Batch, Example
 Modality = Literal["joint", "bone"]
 
 _CHANNELS = 3
+# Augmentation beyond the view's crop and flip: radians, factors, and joints hidden for a whole clip.
+_MAX_TURN, _ZOOM, _HIDDEN_SHARE = 0.25, (0.8, 1.1), 0.05
 
 
 class GraphStream:
@@ -30,7 +32,12 @@ class GraphStream:
 
     def training_example(self, source: Source, generator: np.random.Generator) -> Example:
         view = training_view(source.skeletons, self.settings.frames, generator)
-        return self._example(source, view)
+        joints = self._example(source, view)["joints"]
+        angle = generator.uniform(-_MAX_TURN, _MAX_TURN)
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        joints[..., :2] = joints[..., :2] @ (turn * generator.uniform(*_ZOOM))
+        joints[..., 2] *= generator.random((len(joints), 1, joints.shape[2])) > _HIDDEN_SHARE
+        return {"joints": joints}
 
     def test_examples(self, source: Source) -> list[Example]:
         views = testing_views(source.skeletons, self.settings.frames, self.settings.test_clips)

@@ -2,7 +2,7 @@
 
 Only the few cells near each joint or limb are computed; one scatter takes the maximum over
 persons. Pixel centres are integers. `joints` is (N, persons, T, joints, 3): x, y and score.
-Results are (N, T, H, W, channels), which is the memory order of a channels-last network input.
+A canvas is (N, T, H, W, channels), which is the memory order of a channels-last network input.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _REACH = 3  # sigmas
 
 
 def draw_joints(canvas: Tensor, joints: Tensor, sigma: float) -> None:
-    """Into the first channels of a zeroed, contiguous `canvas`."""
+    """Adds them to the first channels of `canvas`, which is contiguous and nowhere negative."""
     _, _, height, width, channels = canvas.shape
     points, scores = joints[..., :2], joints[..., 2]
     low, high = _window(points, points, sigma, canvas)
@@ -29,11 +29,11 @@ def draw_joints(canvas: Tensor, joints: Tensor, sigma: float) -> None:
     x, y = cells.unbind(-2)
     rows = _plane_starts(canvas, scores)[..., None] + y.clamp(max=height - 1) * (width * channels)
     index = rows[..., :, None] + (x.clamp(max=width - 1) * channels)[..., None, :]
-    _keep_maximum(canvas, index, along_y[..., :, None] * along_x[..., None, :])
+    _add_maximum(canvas, index, along_y[..., :, None] * along_x[..., None, :])
 
 
 def draw_limbs(canvas: Tensor, joints: Tensor, limbs: Sequence[Link], sigma: float) -> None:
-    """Into the first channels of a zeroed, contiguous `canvas`."""
+    """Adds them to the first channels of `canvas`, which is contiguous and nowhere negative."""
     _, _, _, width, channels = canvas.shape
     first, second = (joints[..., list(ends), :] for ends in zip(*limbs, strict=True))
     weaker = torch.minimum(first[..., 2], second[..., 2])
@@ -67,7 +67,7 @@ def draw_limbs(canvas: Tensor, joints: Tensor, limbs: Sequence[Link], sigma: flo
     x, y = x.addcmul_(along, dx, value=-1), y.addcmul_(along, dy, value=-1)
     # Below -60 the result is nil anyway, and denormal numbers are slow.
     exponent = x.square_().addcmul_(y, y).div_(-2 * sigma**2).clamp_(min=-60)
-    _keep_maximum(canvas, index, exponent.exp_().mul_(per_cell(peaks)))
+    _add_maximum(canvas, index, exponent.exp_().mul_(per_cell(peaks)))
 
 
 def _window(least: Tensor, most: Tensor, sigma: float, canvas: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,5 +84,11 @@ def _plane_starts(canvas: Tensor, like: Tensor) -> Tensor:
     return starts.view(clips, 1, frames, 1) + torch.arange(channels, device=canvas.device)
 
 
-def _keep_maximum(canvas: Tensor, index: Tensor, values: Tensor) -> None:
-    canvas.view(-1).scatter_reduce_(0, index.flatten(), values.flatten().to(canvas.dtype), "amax")
+def _add_maximum(canvas: Tensor, index: Tensor, values: Tensor) -> None:
+    """To each cell, add the largest of the values that are aimed at it."""
+    flat, index = canvas.view(-1), index.flatten()
+    values = (values.flatten() + flat.gather(0, index)).to(canvas.dtype)
+    if canvas.dtype == torch.bfloat16 and canvas.device.type == "cpu":
+        # PyTorch would convert the whole canvas. Floats from zero up sort as their bits do.
+        flat, values = flat.view(torch.int16), values.view(torch.int16)
+    flat.scatter_reduce_(0, index, values, "amax")

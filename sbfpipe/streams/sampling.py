@@ -17,7 +17,7 @@ def training_frames(total: int, length: int, generator: np.random.Generator) -> 
 
 
 def testing_frames(total: int, length: int, clips: int) -> Integers:
-    """(clips, length). The generator and its order of draws are MMAction2's, to match its scores."""
+    """(clips, length). The generator and its order of draws are those of MMAction2."""
     legacy = np.random.RandomState(_TEST_SEED)
 
     def one_clip(clip: int) -> Integers:

@@ -1,4 +1,4 @@
-"""The input of SBFConv3D and PoseConv3D: Eq. 1 and 4 of the SBF paper, for a batch on its device."""
+"""The input of SBFConv3D and PoseConv3D: the SBF paper's Eq. 1 and 4, for a whole batch."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -49,13 +49,15 @@ class Volumes:
         joints = batch["joints"]
         clips, _, frames = joints.shape[:3]
         channels = batch["maps"].shape[2] if "maps" in batch else _JOINTS
-        canvas = joints.new_zeros(clips, frames, side, side, channels, dtype=dtype)
+        canvas = joints.new_empty(clips, frames, side, side, channels, dtype=dtype)
+        if "maps" in batch:
+            self._draw_maps(canvas, batch["maps"], batch["placement"])
+        else:
+            canvas.zero_()
         if self.variant == "joint":
             draw_joints(canvas, joints, self.sigma)
         else:
             draw_limbs(canvas, joints, COCO.limbs, self.sigma)
-        if "maps" in batch:
-            self._add_maps(canvas, batch["maps"], batch["placement"])
         return canvas.permute(0, 4, 1, 2, 3)
 
     def mirrored(self, volumes: Tensor) -> Tensor:
@@ -63,16 +65,17 @@ class Volumes:
         order = (order + _BODY_AND_FLOW)[: volumes.shape[1]]
         return volumes.permute(0, 2, 3, 4, 1).flip(3)[..., order].permute(0, 4, 1, 2, 3)
 
-    def _add_maps(self, canvas: Tensor, packed: Tensor, placement: Tensor) -> None:
-        """Eq. 4. Crop, resize, flip and smoothing are linear, so one matrix an axis does all."""
+    def _draw_maps(self, canvas: Tensor, packed: Tensor, placement: Tensor) -> None:
+        """mu S', B' and F'. Crop, resize, flip and smoothing are one matrix for each axis."""
         clips, frames, side, _, channels = canvas.shape
         height, width = packed.shape[3], 8 * packed.shape[4]
         smoothing = _smoothing(side, self.sigma).to(canvas.device)
-        across = (smoothing @ _resampling(placement[..., 0], width, side)).mT.to(canvas.dtype)
+        across = (smoothing @ _resampling(placement[..., 0], width, side)).to(canvas.dtype)
         down = (smoothing @ _resampling(placement[..., 1], height, side)).to(canvas.dtype)
-        weights = canvas.new_tensor([self.mu] * _JOINTS + [1, 1])
+        # A byte looks up its eight cells; those of the scale maps come with their weight mu.
         bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-        bits_of_byte = torch.from_numpy(bits).to(canvas)
+        cells_of_byte = torch.from_numpy(np.concatenate([self.mu * bits, bits])).to(canvas)
+        table = 256 * (torch.arange(channels, device=canvas.device) >= _JOINTS).int()[:, None]
 
         on_cpu = canvas.device.type == "cpu"
         clip_step, frame_step = (1, _CPU_MAP_FRAMES) if on_cpu else (clips, frames)
@@ -82,11 +85,10 @@ class Volumes:
                 part = some, slice(frame, frame + frame_step)
                 rows_first = packed[part].permute(0, 3, 1, 2, 4)  # (n, rows, t, channels, bytes)
                 count, _, length = rows_first.shape[:3]
-                maps = bits_of_byte.index_select(0, rows_first.flatten().int())
+                maps = cells_of_byte.index_select(0, (rows_first + table).flatten())
                 maps = down[some] @ maps.view(count, height, -1)
-                maps = maps.view(count, -1, width) @ across[some]
-                maps = maps.view(count, side, length, channels, side).permute(0, 2, 1, 4, 3)
-                canvas[part].addcmul_(maps, weights)
+                maps = maps.view(count, -1, width) @ across[some].mT
+                canvas[part] = maps.view(count, side, length, channels, side).permute(0, 2, 1, 4, 3)
 
 
 def _resampling(placement: Tensor, cells: int, side: int) -> Tensor:

@@ -11,7 +11,7 @@ from sbfpipe.files import replacing
 
 
 def save_weights(network: nn.Module, path: Path, description: Mapping[str, object]) -> None:
-    """The description goes under one key: the order of several would vary, and so the file's hash."""
+    """One metadata key holds the description: several vary in order, and so would the hash."""
     state = {key: tensor.cpu().contiguous() for key, tensor in network.state_dict().items()}
     with replacing(path) as temporary:
         temporary.write_bytes(save(state, {"sbfpipe": json.dumps(description)}))
