@@ -5,8 +5,8 @@
 Each person with at least 8 labelled joints gets the crop that a clip of that one frame would get.
 The truth is the outline of everybody in the crop, on the maps' grid, because the maps do not tell
 people apart. The thickened skeleton draws everybody's bones with a filled torso, once from COCO's
-own joints and once from the pipeline's; its thickness is the best on the `train2017` images, and
-all figures are of the `val2017` ones.
+own joints and once from the pipeline's; its thickness is the best on the `train2017` images, so
+the `val2017` ones are the test.
 """
 
 import argparse
@@ -42,6 +42,7 @@ class Person:
     crop: ClipCrop
     picture: Image
     truth: Bools
+    is_alone: bool
     body_map: Bools
     skeletons: dict[str, list[Floats]]  # everybody's (17, 3) joints, by where they come from
 
@@ -61,9 +62,8 @@ def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
         boxes = (np.reshape(a["bbox"], (2, 2)).cumsum(axis=0).ravel() for a in annotations)
         poses = filter(None, (estimator.start(image, box) for box in boxes))
         estimated = [np.column_stack([pose.keypoints, pose.scores]) for pose in poses]
-        outlines = [np.reshape(ring, (-1, 2)) for a in annotations for ring in a["segmentation"]]
         size = image.shape[1], image.shape[0]
-        for joints in labelled:
+        for joints, own in zip(labelled, annotations, strict=True):
             if (joints[:, 2] > 0).sum() < MIN_JOINTS:
                 continue
             box = compact_box(joints[:, :2], size)
@@ -71,11 +71,18 @@ def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
             zoom = min(1, network.shape.input_size / (box[2] - box[0]))  # as the decoder shrinks
             picture = crop.cut(cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA))
             body_map = extractor.of_crops(crop, [picture]).unpack(BODY)[0]
-            truth = np.zeros((FINE, FINE), np.uint8)
-            for outline in outlines:
-                cv2.fillPoly(truth, [fine_pixels(crop, outline)], 255)
+            truth = outlined(annotations, crop, len(body_map))
+            is_alone = np.array_equal(truth, outlined([own], crop, len(body_map)))
             skeletons = {"COCO's own joints": labelled, "BlazePose's joints": estimated}
-            yield Person(crop, picture, on_grid(truth, crop, len(body_map)), body_map, skeletons)
+            yield Person(crop, picture, truth, is_alone, body_map, skeletons)
+
+
+def outlined(annotations: list[dict], crop: ClipCrop, side: int) -> Bools:
+    mask = np.zeros((FINE, FINE), np.uint8)
+    for annotation in annotations:
+        for ring in annotation["segmentation"]:
+            cv2.fillPoly(mask, [fine_pixels(crop, np.reshape(ring, (-1, 2)))], 255)
+    return on_grid(mask, crop, side)
 
 
 def fine_pixels(crop: ClipCrop, points: Floats) -> np.ndarray:
@@ -130,14 +137,17 @@ def main() -> None:
         list(people(arguments.checkpoint, arguments.coco, part))
         for part in ("train2017", "val2017")
     )
-    print(f"| Mean IoU | train2017, {len(tuning)} persons | val2017, {len(test)} persons |")
-    print("|---|---|---|")
-    own = [mean_iou(part, [person.body_map for person in part]) for part in (tuning, test)]
-    print(f"| SFSNet's body map | {own[0]:.3f} | {own[1]:.3f} |")
+    alone = [person for person in test if person.is_alone]
+    parts = {"train2017": tuning, "val2017": test, "val2017, alone in the crop": alone}
+    rows = {"SFSNet's body map": [mean_iou(p, [q.body_map for q in p]) for p in parts.values()]}
     for source in test[0].skeletons:
-        tuned, best = max((skeleton_iou(tuning, source, width), width) for width in THICKNESSES)
-        tested = skeleton_iou(test, source, best)
-        print(f"| Skeleton of {source}, thickened to {best:.2f} | {tuned:.3f} | {tested:.3f} |")
+        _, best = max((skeleton_iou(tuning, source, width), width) for width in THICKNESSES)
+        title = f"{source}, thickened to {best:.2f}"
+        rows[title] = [skeleton_iou(part, source, best) for part in parts.values()]
+    print("| Mean IoU |", " | ".join(f"{name} ({len(p)})" for name, p in parts.items()), "|")
+    print("|---|---|---|---|")
+    for title, values in rows.items():
+        print(f"| {title} |", " | ".join(f"{value:.2f}" for value in values), "|")
     if arguments.picture:
         save_picture(tuning, arguments.picture)
 

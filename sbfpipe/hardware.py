@@ -29,7 +29,6 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         )
     if device != "cpu" and torch.cuda.is_available():
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
-        torch.backends.cudnn.benchmark = True
     else:
         device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
     reduced = precision == "bfloat16" or (precision == "auto" and native)

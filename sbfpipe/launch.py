@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import shipped
 from sbfpipe.stages.plan import Plan
 
@@ -29,10 +30,14 @@ def run_workflow(
             f"--cores={cores or 'all'}",
             "--rerun-incomplete",
             *([f"--resources=gpu={gpus}"] if gpus is not None else []),
-            *(["--dry-run"] if dry_run else ["--quiet", "rules", "host"]),
+            *(["--dry-run"] if dry_run else ["--quiet", "rules", "progress", "host"]),
         ]
         with subprocess.Popen(command) as snakemake:
             try:
-                return snakemake.wait()
+                snakemake.wait()
             except KeyboardInterrupt:  # it got the signal too; killing it would leave its lock
-                return snakemake.wait()
+                snakemake.wait()
+    if snakemake.returncode == 0 and not dry_run:
+        outputs = Outputs(settings.out)
+        print(f"Report: {outputs.report}" if target == "all" else f"Cache: {outputs.cache}")
+    return snakemake.returncode

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from sbfpipe.cli import app
 from sbfpipe.datasets.load import chosen_splits, load_table
-from sbfpipe.datasets.splitting import cross_validation, hold_out
+from sbfpipe.datasets.splitting import cross_validation, hold_out, single_split
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.load import load_settings
@@ -109,6 +109,19 @@ def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):
     }
 
 
+def test_another_folder_beside_train_and_test_is_refused(tmp_path):
+    touch(tmp_path, "train/run/a.mp4", "test/run/b.mp4", "unlabelled/c.mp4")
+    with pytest.raises(SbfpipeError, match="'unlabelled' beside test and train"):
+        table_of(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other file systems refuse such a name")
+def test_a_file_name_that_is_not_utf8_gets_an_id_that_is(tmp_path):
+    touch(tmp_path, "run/caf\udce9.mp4")
+    (clip,) = table_of(tmp_path).clips
+    assert clip.id == "run/caf\\xe9" and Path(clip.path).exists()
+
+
 def test_a_video_outside_any_class_folder_is_refused(tmp_path):
     touch(tmp_path, "run/a.mp4", "stray.mp4")
     with pytest.raises(SbfpipeError, match=r"stray\.mp4 is in no class folder"):
@@ -160,7 +173,9 @@ def test_even_two_groups_or_clips_a_class_give_a_test_set(groups, size):
         for group in range(groups)
         for n in range(size)
     ]
-    assert Counter(id_[0] for id_ in hold_out(clips, 0.2, seed=0)) == {"a": size, "b": size}
+    roles = single_split(clips, 0.2, seed=0)["split1"]
+    assert Counter(id_[0] for id_ in roles if roles[id_] == "test") == {"a": size, "b": size}
+    assert not hold_out(clips, 0.15, seed=0)  # but none is spared for validation
 
 
 def test_inspect_names_each_problem(tmp_path):
@@ -175,7 +190,13 @@ def test_inspect_names_each_problem(tmp_path):
         "classes": list("abc"),
         "splits": {"split": {"train": 2, "test": 1}},
     }
-    expected = ["no training clips of 'c'", "both training and test", "empty.mp4", "gone.mp4"]
+    expected = [
+        "no training clips of 'c'",
+        "no test clips of 'a', 'b'",
+        "both training and test",
+        "empty.mp4",
+        "gone.mp4",
+    ]
     assert all(part in problem for part, problem in zip(expected, problems, strict=True))
 
 

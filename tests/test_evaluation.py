@@ -60,5 +60,5 @@ def test_a_split_with_no_scored_clip_measures_zero():
 
 
 def test_text_never_becomes_a_spreadsheet_formula(tmp_path):
-    write_csv(tmp_path / "t.csv", ["a", "b", "c"], [["=1+1", -0.5, "x=y"]])
-    assert (tmp_path / "t.csv").read_text() == "a,b,c\n'=1+1,-0.5,x=y\n"
+    write_csv(tmp_path / "t.csv", ["a"], [["=1+1", "-1+A2", "-1", -0.5, "x=y"]])
+    assert (tmp_path / "t.csv").read_text() == "a\n'=1+1,'-1+A2,-1,-0.5,x=y\n"

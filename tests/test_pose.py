@@ -74,6 +74,11 @@ def test_small_bystanders_are_left_out_and_a_large_latecomer_is_not():
     assert crowd.track()[0] == list(range(20, 100))
 
 
+def test_a_newcomer_takes_over_the_slot_of_somebody_who_soon_leaves():
+    scene = Scene((range(100), 10, 100), (range(55), 100, 100), (range(50, 100), 200, 90))
+    assert scene.track() == [list(range(100))] * 2
+
+
 def test_an_unsure_estimator_does_not_haunt_an_empty_scene():
     assert Scene((range(45), 10, 100), ghost=True).track() == [list(range(45))]
 

@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 LABELS = {"wave": "<b>wave</b> $x^$", "squat": "007", "throw": "=throw"}
 STREAMS = ["sbfconv3d_limb", "poseconv3d_joint", "ctrgcn_bone"]
+COSTLY_RULES = ["extract_skeletons", "train_sfsnet", "extract_maps", "train_stream"]
 SHORT = {"epochs": 1, "min_steps": 60, "batch_size": 8}
 SETTINGS = {
     "streams": STREAMS,
@@ -52,6 +53,11 @@ class Run:
     def sbfpipe(self, *options):
         arguments = [self.manifest, "--out", self.out, "--config", self.config]
         return self.call(BIN / "sbfpipe", "run", *arguments, *options)
+
+    def planned(self, *options):
+        jobs = self.sbfpipe("--dry-run", *options)
+        assert "rule evaluate:" in jobs
+        return [rule for rule in COSTLY_RULES if f"rule {rule}:" in jobs]
 
     def call(self, *command, status=0):
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
@@ -180,28 +186,44 @@ def test_shuffling_the_test_labels_changes_no_prediction(run):
 
 
 @pytest.mark.parametrize(
-    ("change", "rules"),
+    ("changes", "rules"),
     [
-        ("gcn.frames=8", {"train_stream"}),
-        ("fusion.method=equal", set()),
-        ("flow.floor=0.01", {"train_sfsnet", "extract_maps", "train_stream"}),
-        ("pose.max_persons=1", {"extract_skeletons", "extract_maps", "train_stream"}),
+        (["gcn.frames=8"], "train_stream"),
+        (["seed=1"], "train_stream"),
+        (["folds=2", "fusion.method=equal"], "train_stream"),
+        (["fusion.method=equal"], ""),
+        (["flow.floor=0.01"], "train_sfsnet extract_maps train_stream"),
+        (["pose.max_persons=1"], "extract_skeletons extract_maps train_stream"),
+        (["pose.max_persons=1", "sfsnet.seed=1"], " ".join(COSTLY_RULES)),
     ],
 )
-def test_a_setting_reruns_what_depends_on_it_and_nothing_else(finished, change, rules):
-    planned = finished.sbfpipe("--dry-run", "--set", change)
-    costly = {"extract_skeletons", "train_sfsnet", "extract_maps", "train_stream"}
-    assert {rule for rule in costly if f"rule {rule}:" in planned} == rules
-    assert "rule evaluate:" in planned
+def test_a_setting_reruns_what_depends_on_it_and_nothing_else(finished, changes, rules):
+    assert finished.planned(*(f"--set={change}" for change in changes)) == rules.split()
 
 
-def test_a_replaced_video_is_the_only_one_extracted_again(run):
+@pytest.mark.parametrize(("role", "rules"), [("train", ["train_stream"]), ("test", [])])
+def test_a_new_label_retrains_only_if_it_is_a_training_label(run, role, rules):
+    changed = next(row for row in run.listed[3:] if row[3] == role)
+    run.write_manifest([[r[0], "007", *r[2:]] if r is changed else r for r in run.listed])
+    assert run.planned() == rules
+
+
+def test_without_snakemakes_records_nothing_is_taken_for_current(run):
+    shutil.rmtree(run.out / ".snakemake")
+    assert run.planned() == ["extract_skeletons", "extract_maps", "train_stream"]
+    assert run.planned("--set=sfsnet.seed=1") == COSTLY_RULES
+
+
+def test_only_an_added_and_a_replaced_video_are_extracted_again(run):
     name = next(iter(CLIPS))
     entries, old = run.entries(), sbfpipe.open_cache(run.out)[name].keypoints
     write_clip(DemoClip("jump", 1, 1, seed=0), run.data / f"{name}.mp4")
-    run.sbfpipe("--until", "cache")
-    assert len(run.entries().items() - entries.items()) == 2  # its skeletons and its maps
+    write_clip(DemoClip("squat", 7, 1, seed=0), run.data / "new.mp4")
+    run.write_manifest([*run.listed, ["new.mp4", "007", "", "test"]])
+    run.sbfpipe("--set=streams=sbfconv3d_limb")
+    assert len(run.entries().items() - entries.items()) == 4  # skeletons and maps of each
     assert not np.array_equal(sbfpipe.open_cache(run.out)[name].keypoints, old)
+    assert {row["id"]: row["predicted"] for row in run.rows("predictions.csv")}["new"] == "007"
 
 
 def test_a_deleted_entry_is_rebuilt_as_the_error_message_says(run):

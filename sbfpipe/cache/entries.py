@@ -52,6 +52,9 @@ class Entries:
         return (self.folder / key / METADATA).is_file()
 
     def write_index(self, keys: Mapping[str, str]) -> None:
+        for key in keys.values():
+            if key not in self:
+                raise self._damaged(key, FileNotFoundError("it is missing"))
         write_group(self.folder, index=dict(keys))
 
     def read_index(self) -> dict[str, str]:
@@ -100,5 +103,5 @@ class Entries:
     def _damaged(self, key: str, cause: Exception) -> SbfpipeError:
         return SbfpipeError(
             f"The cache entry {self.folder / key} is damaged ({cause}). Delete that folder and "
-            f"{self.folder.parent / METADATA}, then run again: only this entry is extracted anew."
+            f"{self.folder.parent / METADATA}, then run again: only what is missing is extracted."
         )

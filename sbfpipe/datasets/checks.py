@@ -30,6 +30,8 @@ def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
         train = table.part(split, "train")
         if unseen := {clip.label for clip in test} - {clip.label for clip in train}:
             yield f"{split} has no training clips of {some(unseen)}, which count as wrong."
+        if untested := {clip.label for clip in train} - {clip.label for clip in test}:
+            yield f"{split} has no test clips of {some(untested)}."
         seen = {clip.unit for clip in train + table.part(split, "val")}
         if shared := {clip.group for clip in test if clip.unit in seen}:
             yield (

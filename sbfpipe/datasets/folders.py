@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from sbfpipe.datasets.table import ClipRow, ClipTable, Split, parse_role
 from sbfpipe.errors import SbfpipeError
@@ -17,9 +17,15 @@ _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Informat
 def read_class_folders(root: Path, skip: Path | None = None) -> ClipTable:
     """`skip` is the output folder, which may lie inside the data."""
     videos = [path.relative_to(root) for path in _find_videos(root, skip)]
-    # A class may well be called "train", but hardly beside only "val" and "test".
+    # A class may well be called "train", but hardly beside "val" or "test".
     tops = {video.parts[0] for video in videos}
-    has_roles = len(tops) > 1 and all(parse_role(top) for top in tops)
+    others = {top for top in tops if not parse_role(top)}
+    has_roles = len(tops - others) > 1
+    if has_roles and others:
+        raise SbfpipeError(
+            f"{root} has the folder '{min(others)}' beside {' and '.join(sorted(tops - others))}, "
+            "so it is unclear whether these are classes or splits. Move it out, or use a manifest."
+        )
     depth = 1 if has_roles else 0
     clips = []
     split: Split = {}
@@ -29,7 +35,9 @@ def read_class_folders(root: Path, skip: Path | None = None) -> ClipTable:
                 f"{root / video} is in no class folder. "
                 "Move it into a folder named after its class, or list the videos in a manifest."
             )
-        clip = ClipRow(video.with_suffix("").as_posix(), str(root / video), video.parts[depth])
+        # A name that is not UTF-8 would fit in no score file or page.
+        name = PurePath(os.fsencode(video).decode(errors="backslashreplace"))
+        clip = ClipRow(name.with_suffix("").as_posix(), str(root / video), name.parts[depth])
         clips.append(clip)
         if has_roles and (role := parse_role(video.parts[0])):
             split[clip.id] = role

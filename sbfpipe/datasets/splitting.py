@@ -39,17 +39,16 @@ def hold_out(clips: Sequence[ClipRow], share: float, seed: int) -> set[str]:
     """Ids of about `share` of the clips: whole groups, and never all that a class has."""
     if share == 0:
         return set()
-    for tried in (share, max(share, 1 / 3), 1 / 2):  # a few groups cannot give a small share
-        kept, held = partition(clips, [1 - tried, tried], seed)
-        kept_labels = {clip.label for clip in kept}
-        needed = {clip.unit for clip in held if clip.label not in kept_labels}
-        if ids := {clip.id for clip in held if clip.unit not in needed}:
-            return ids
-    return set()
+    kept, held = partition(clips, [1 - share, share], seed)
+    kept_labels = {clip.label for clip in kept}
+    needed = {clip.unit for clip in held if clip.label not in kept_labels}
+    return {clip.id for clip in held if clip.unit not in needed}
 
 
 def single_split(clips: Sequence[ClipRow], test_share: float, seed: int) -> dict[str, Split]:
-    test = hold_out(clips, test_share, seed)
+    for share in (test_share, 1 / 3, 1 / 2):  # a few groups cannot give a small share
+        if test := hold_out(clips, share, seed):
+            break
     return {"split1": {clip.id: "test" if clip.id in test else "train" for clip in clips}}
 
 

@@ -23,6 +23,10 @@ def select_persons(tracks: list[Track], frames: int, max_persons: int) -> tuple[
             min(free, key=lambda slot: _jump(slot, track)).update(track)
         elif len(slots) < max_persons:
             slots.append(dict(track))
+        else:  # somebody who arrives just before another leaves takes over that slot
+            slot = max(slots, key=lambda slot: len(track.keys() - slot.keys()))
+            if len(track.keys() - slot.keys()) > len(track) / 2:
+                slot.update(track | slot)
 
     keypoints = np.zeros((len(slots), frames, len(COCO.joints), 2), np.float32)
     scores = np.zeros(keypoints.shape[:-1], np.float32)

@@ -5,16 +5,15 @@ result depends on, so that the rule runs again when, and only when, one of them 
 """
 
 import os
-import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sbfpipe.datasets.checks import fatal_problems
+from sbfpipe.datasets.checks import fatal_problems, split_warnings
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.files import digest
+from sbfpipe.files import digest, read_json, write_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import uses_maps
@@ -40,18 +39,29 @@ class Plan:
         self._cores, self._gpus = cores, gpus if self.gpus_a_job else None
         self._check_data()
         self._check_output_folder()
+        self.trains_sfsnet = not (settings.sfsnet.checkpoint or self._sfsnet_is_current())
 
     def export_environment(self) -> None:
         os.environ[SETTINGS_VARIABLE] = self.settings.model_dump_json()
+        # Not in the command, whose every change counts as new code and reruns the rule.
+        os.environ["SBFPIPE_PYTHON"] = sys.executable
         for name, value in JOB_ENVIRONMENT.items():
             os.environ.setdefault(name, value)
 
+    def write_table(self) -> None:
+        """For the jobs to read. It is no rule's input: each `state` covers the part that counts."""
+        write_json(Outputs(self.settings.out).table, self.table.to_json())
+
+    def describe(self) -> str:
+        table = self.table
+        counts = f"{len(table.clips)} clips in {len(table.classes)} classes"
+        return "\n".join([counts, *split_warnings(table, self.splits)])
+
     def command(self, stage: str, *wildcards: str) -> str:
         """A rule's shell template."""
-        python = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
         values = "".join(f" {{wildcards.{name}:q}}" for name in wildcards)
         # -P: jobs run in the output folder, whose files must not be importable.
-        return f"{python} -P -m sbfpipe.stages {{threads}} {stage}{values} 2> {{log:q}}"
+        return f'"$SBFPIPE_PYTHON" -P -m sbfpipe.stages {{threads}} {stage}{values} 2> {{log:q}}'
 
     def threads(self, jobs: int) -> int:
         """Share the cores among the jobs of one rule that can run at the same time."""
@@ -80,9 +90,8 @@ class Plan:
         return digest(versions.SKELETONS, pose, self.settings.max_clip_seconds, videos)
 
     def sfsnet_state(self) -> str:
-        """Without the clips: one more video must not retrain SFSNet and so redo every map."""
         sfsnet, flow = self.settings.sfsnet.model_dump(), self.settings.flow.model_dump()
-        return digest(versions.SFSNET, sfsnet, flow, self.is_demo)
+        return digest(versions.SFSNET, sfsnet, flow, self.backbone_state(), self.is_demo)
 
     def maps_state(self) -> str:
         checkpoint = self.settings.sfsnet.checkpoint
@@ -113,7 +122,13 @@ class Plan:
         return digest(versions.RESULTS, self.settings.fusion.model_dump(), self.settings.streams)
 
     def results_state(self) -> str:
-        return digest(versions.RESULTS, self.splits, self.settings.streams)
+        return digest(versions.RESULTS, self.splits, self.settings.streams, self.table_state())
+
+    def _sfsnet_is_current(self) -> bool:
+        outputs = Outputs(self.settings.out)
+        if not (outputs.sfsnet.exists() and outputs.sfsnet_record.exists()):
+            return False
+        return read_json(outputs.sfsnet_record)["state"] == self.sfsnet_state()
 
     def _check_data(self) -> None:
         data, clips = self.settings.data, self.table.clips
@@ -136,7 +151,7 @@ class Plan:
         outputs, data = Outputs(self.settings.out), self.settings.data
         if outputs.root.exists() and not outputs.root.is_dir():
             raise SbfpipeError(f"{outputs.root} is a file. Set out to a folder.")
-        is_ours = outputs.log("list_clips").exists() or (outputs.cache / "skeletons").exists()
+        is_ours = outputs.table.exists() or (outputs.cache / "skeletons").exists()
         for file in (outputs.clips, outputs.metrics, outputs.predictions, outputs.report):
             if file == data or (file.exists() and not is_ours):
                 raise SbfpipeError(f"{file} would be overwritten. Set out to another folder.")

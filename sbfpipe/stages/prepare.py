@@ -1,21 +1,9 @@
-"""The quick steps before extraction: the clip table, the demo's videos, weights, the cache."""
+"""The quick steps before extraction: the demo's videos, weights, the cache."""
 
-from sbfpipe.datasets.checks import split_warnings
-from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.demo.catalogue import demo_clips
 from sbfpipe.files import write_json
-from sbfpipe.progress import log
 from sbfpipe.stages.job import Job
 from sbfpipe.weights import fetch_model, fetch_pose_models, fingerprint
-
-
-def list_clips(job: Job) -> None:
-    table = load_table(job.settings)
-    splits = chosen_splits(table, job.settings)
-    log.info(f"{len(table.clips)} clips in {len(table.classes)} classes; {', '.join(splits)}")
-    for warning in split_warnings(table, splits):
-        log.warning(warning)
-    write_json(job.outputs.table, table.to_json())
 
 
 def render_demo(job: Job) -> None:

@@ -17,7 +17,7 @@ from sbfpipe.report.page import write_page
 from sbfpipe.report.panels import moments
 from sbfpipe.report.plots import confusion_plot, loss_plot, photograph
 from sbfpipe.settings.schema import uses_maps
-from sbfpipe.stages.batches import read_outcomes
+from sbfpipe.stages.batches import Outcome, read_outcomes
 from sbfpipe.stages.job import Job
 
 _EXAMPLES = 4
@@ -41,8 +41,9 @@ def write_report(job: Job) -> None:
         coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / frames,
         failures=sorted(item for item in outcomes.items() if item[1]["status"] != "ok"),
         warnings=list(split_warnings(table, job.splits)),
-        sfsnet=_what_sfsnet_saw(job) if has_maps else "",
+        sfsnet=_what_sfsnet_saw(job, outcomes) if has_maps else "",
     )
+    log.info(f"wrote {job.outputs.report}")
 
 
 def _split(job: Job, name: str, metrics: dict[str, Any]) -> dict[str, Any]:
@@ -93,15 +94,16 @@ def _examples(job: Job) -> Iterator[dict[str, str]]:
             yield {"id": clip.id, "picture": photograph(picture)}
 
 
-def _what_sfsnet_saw(job: Job) -> str:
+def _what_sfsnet_saw(job: Job, outcomes: dict[str, Outcome]) -> str:
     if checkpoint := job.settings.sfsnet.checkpoint:
         return (
             f"SFSNet was loaded from {checkpoint.name}; what it was trained on is not known here."
         )
-    seen = set(read_json(job.outputs.sfsnet_record)["clips"])
-    here = sum(clip.id in seen for clip in job.table.clips)
-    text = f"SFSNet was trained, without labels, on {len(seen)} clips"
-    text += "" if here == len(seen) else f", of which {here} are still in this data set"
+    # By content: videos may have been renamed since.
+    videos = set(read_json(job.outputs.sfsnet_record)["clips"].values())
+    seen = {clip_id for clip_id, outcome in outcomes.items() if outcome["video"] in videos}
+    text = f"SFSNet was trained, without labels, on {len(videos)} clips"
+    text += "" if len(seen) >= len(videos) else f", of which {len(seen)} are still in this data set"
     tested = [s for s in job.splits if any(clip.id in seen for clip in job.table.part(s, "test"))]
     if tested:
         return f"{text}. They include test clips of {', '.join(tested)}."

@@ -14,13 +14,15 @@ from sbfpipe.sfsnet.checkpoint import save_sfsnet
 from sbfpipe.sfsnet.examples import Frame, draw_frames
 from sbfpipe.sfsnet.fit import fit_flow_branch, fit_image_branch
 from sbfpipe.sfsnet.network import Sfsnet
+from sbfpipe.stages.batches import read_outcomes
 from sbfpipe.stages.job import Job
 from sbfpipe.weights import fetch_model
 
 _FEWEST_FRAMES_A_CLIP = 4  # bounds how many videos of a large data set are decoded
 
 
-def train_sfsnet(job: Job) -> None:
+def train_sfsnet(job: Job, state: str) -> None:
+    """`state` stands for the settings; recorded, it tells later runs that these weights fit."""
     started = time.perf_counter()
     settings = job.settings.sfsnet
     keys = job.store.skeletons.read_index()
@@ -55,8 +57,10 @@ def train_sfsnet(job: Job) -> None:
     image_curve = fit_image_branch(network, frames, settings, hardware, workers)
 
     save_sfsnet(network, job.outputs.sfsnet)
+    outcomes = read_outcomes(job.outputs, job.table.clips)
     record = {
-        "clips": sorted(clip.id for clip in clips),
+        "state": state,
+        "clips": {clip.id: outcomes[clip.id]["video"] for clip in clips},
         "flow_loss": [epoch.loss for epoch in flow_curve],
         "image_loss": [epoch.loss for epoch in image_curve],
         "seconds": time.perf_counter() - started,

@@ -26,18 +26,25 @@ def extract_skeletons(job: Job, batch: str) -> None:
     def extract(clip: ClipRow) -> Outcome:
         path = Path(clip.path)
         try:
-            key = digest(recipe, _fingerprint(path))
+            video = _fingerprint(path)
+            key = digest(recipe, video)
             if key not in store.skeletons:
                 store.write_skeletons(key, extractor(path, settings.max_clip_seconds))
         except VideoError as error:
             log.warning(f"left out: {error}")
             return Outcome(
-                status="unreadable", reason=error.reason, key="", frames=0, occupied_frames=0
+                status="unreadable",
+                reason=error.reason,
+                video="",
+                key="",
+                frames=0,
+                occupied_frames=0,
             )
         frames, occupied, warning = store.describe_skeletons(key)
         return Outcome(
             status="ok" if occupied else "no_person",
             reason=warning if occupied else f"nobody was found in its {frames} frame(s)",
+            video=video,
             key=key,
             frames=frames,
             occupied_frames=occupied,

@@ -16,7 +16,7 @@ from sbfpipe.training.batches import Batch, Example
 Modality = Literal["joint", "bone"]
 
 _CHANNELS = 3
-# Augmentation beyond the view's crop and flip: radians, factors, and joints hidden for a whole clip.
+# Augmentation beyond the crop and flip: radians, factors, and joints hidden for a whole clip.
 _MAX_TURN, _ZOOM, _HIDDEN_SHARE = 0.25, (0.8, 1.1), 0.05
 
 

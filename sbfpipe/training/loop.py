@@ -48,6 +48,7 @@ def train(
     epochs = max(recipe.epochs, math.ceil(recipe.min_steps / steps_an_epoch))
     steps = epochs * steps_an_epoch
 
+    torch.backends.cudnn.benchmark = True  # pays only where shapes repeat, as they do here
     place(network, hardware.device).train()
     optimiser = _optimiser(network, recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -59,6 +60,7 @@ def train(
             sampler=_batch_plans(examples, batch_size, epochs, seed),
             batch_size=None,
             num_workers=workers,
+            multiprocessing_context="fork" if workers else None,  # `draw` cannot be pickled
             pin_memory=hardware.device.type == "cuda",
         )
     )

@@ -3,8 +3,12 @@ SKELETON_INDEX = out.cache / "skeletons" / "zarr.json"
 MAP_INDEX = out.cache / "maps" / "zarr.json"
 SFSNET = plan.settings.sfsnet.checkpoint or out.sfsnet
 
-# Needed first, but no reason to run again: a rule's `state` covers the part that it reads.
-TABLE = ancient(out.table)
+# Missing when Snakemake's records are, as after `cp -r out/* elsewhere`. Without them it would
+# notice no change, so this has every rule run again; extraction finds its cache entries.
+RECORDS_MARK = ".snakemake/sbfpipe"
+
+# No input is ancient(): Snakemake skips all checks of a job below one that runs, even across
+# such an edge, and so would miss that job's own changes.
 
 
 wildcard_constraints:
@@ -20,3 +24,7 @@ def receipts(stage):
 def stream_scores(wildcards):
     runs = [out.run(wildcards.split, stream) for stream in plan.settings.streams]
     return [file for run in runs for file in (run.scores, run.validation_scores)]
+
+
+SKELETON_FILES = [RECORDS_MARK, CACHE_ROOT, SKELETON_INDEX, out.clips, *receipts("skeletons")]
+MAP_FILES = [MAP_INDEX, SFSNET, *([] if plan.settings.sfsnet.checkpoint else [out.sfsnet_record])]

@@ -2,30 +2,30 @@ localrules:
     index_maps,
 
 
-rule train_sfsnet:
-    input:
-        TABLE,
-        ancient(SKELETON_INDEX),
-        ancient(out.backbone_weights),
-    output:
-        out.sfsnet,
-        out.sfsnet_record,
-    log:
-        out.log("train_sfsnet"),
-    params:
-        state=plan.sfsnet_state(),
-        backbone=plan.backbone_state(),
-    threads: plan.threads(1)
-    priority: 1
-    resources:
-        gpu=plan.gpus_a_job,
-    shell:
-        plan.command("sfsnet.train_sfsnet")
+# Once trained, SFSNet is a plain file: one more video must not retrain it and so redo every map.
+if plan.trains_sfsnet:
+
+    rule train_sfsnet:
+        input:
+            SKELETON_INDEX,
+            out.backbone_weights,
+        output:
+            out.sfsnet,
+            out.sfsnet_record,
+        log:
+            out.log("train_sfsnet"),
+        params:
+            state=plan.sfsnet_state(),
+        threads: plan.threads(1)
+        priority: 1
+        resources:
+            gpu=plan.gpus_a_job,
+        shell:
+            plan.command("sfsnet.train_sfsnet {params.state}")
 
 
 rule extract_maps:
     input:
-        TABLE,
         SFSNET,
         out.receipt("skeletons", "{batch}"),
     output:
@@ -44,7 +44,6 @@ rule extract_maps:
 
 rule index_maps:
     input:
-        TABLE,
         receipts("maps"),
     output:
         MAP_INDEX,

@@ -1,19 +1,7 @@
 localrules:
-    list_clips,
     create_cache,
     fetch_pose_weights,
     fetch_backbone_weights,
-
-
-rule list_clips:
-    output:
-        out.table,
-    log:
-        out.log("list_clips"),
-    params:
-        state=plan.table_state(),
-    shell:
-        plan.command("prepare.list_clips")
 
 
 rule render_demo:
@@ -31,6 +19,7 @@ rule render_demo:
 rule create_cache:
     output:
         CACHE_ROOT,
+        touch(RECORDS_MARK),
     log:
         out.log("create_cache"),
     shell:
@@ -38,6 +27,8 @@ rule create_cache:
 
 
 rule fetch_pose_weights:
+    input:
+        RECORDS_MARK,
     output:
         out.pose_weights,
     log:

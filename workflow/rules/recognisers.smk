@@ -3,7 +3,6 @@ run_files = out.run("{split}", "{stream}")
 
 rule train_stream:
     input:
-        TABLE,
         SKELETON_INDEX,
         lambda wildcards: MAP_INDEX if uses_maps(wildcards.stream) else [],
     output:

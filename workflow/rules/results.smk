@@ -5,7 +5,6 @@ localrules:
 
 rule fuse:
     input:
-        TABLE,
         stream_scores,
     output:
         out.run("{split}", FUSED).scores,
@@ -20,7 +19,6 @@ rule fuse:
 
 rule evaluate:
     input:
-        out.table,
         [out.run(split, FUSED).scores for split in plan.splits],
     output:
         out.metrics,

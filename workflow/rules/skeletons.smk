@@ -5,7 +5,6 @@ localrules:
 
 rule extract_skeletons:
     input:
-        TABLE,
         CACHE_ROOT,
         out.pose_weights,
         out.demo_videos if plan.is_demo else [],
@@ -24,7 +23,6 @@ rule extract_skeletons:
 
 rule index_skeletons:
     input:
-        TABLE,
         receipts("skeletons"),
     output:
         SKELETON_INDEX,
@@ -36,12 +34,13 @@ rule index_skeletons:
 
 rule clip_statuses:
     input:
-        out.table,
         receipts("skeletons"),
     output:
         out.clips,
     log:
         out.log("clip_statuses"),
+    params:
+        state=plan.table_state(),
     priority: 2  # a later job's error may send the user to this file
     shell:
         plan.command("skeletons.write_clip_statuses")
