@@ -4,5 +4,6 @@
 # a shell, and as a rule's parameter any change would rerun every rule.
 SETTINGS_VARIABLE = "SBFPIPE_SETTINGS"
 
-# Huge pages for PyTorch's large tensors: touching fresh 4 kB pages costs more than filling them.
-JOB_ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
+# Have glibc reuse freed tensors' memory: by default each step gets fresh pages from the kernel,
+# and faulting those in costs a tenth of its time. Other C libraries ignore these.
+JOB_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(4 * 2**30)}
