@@ -19,6 +19,7 @@ from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import uses_maps
 from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, versions
 from sbfpipe.stages.batches import into_batches
+from sbfpipe.stages.states import file_state, model_state, sfsnet_state
 
 _MOST_THREADS = 16  # small batches gain nothing from more
 
@@ -75,27 +76,26 @@ class Plan:
 
     def pose_weights_state(self) -> str:
         pose = self.settings.pose
-        return digest(pose.estimator, _model_state(pose.weights), _model_state(pose.detector))
+        return digest(pose.estimator, model_state(pose.weights), model_state(pose.detector))
 
     def backbone_state(self) -> str:
-        return digest(_model_state(self.settings.sfsnet.network.image_backbone))
+        return digest(model_state(self.settings.sfsnet.network.image_backbone))
 
     def skeletons_state(self, batch: str) -> str:
         # The demo's videos are a rule's output, so Snakemake watches them itself.
         videos = [
-            (clip.id, None if self.is_demo else _file_state(clip.path))
+            (clip.id, None if self.is_demo else file_state(clip.path))
             for clip in self.batches[batch]
         ]
         pose = self.settings.pose.model_dump()
         return digest(versions.SKELETONS, pose, self.settings.max_clip_seconds, videos)
 
     def sfsnet_state(self) -> str:
-        sfsnet, flow = self.settings.sfsnet.model_dump(), self.settings.flow.model_dump()
-        return digest(versions.SFSNET, sfsnet, flow, self.backbone_state(), self.is_demo)
+        return sfsnet_state(self.settings)
 
     def maps_state(self) -> str:
         checkpoint = self.settings.sfsnet.checkpoint
-        weights = checkpoint and _file_state(checkpoint)
+        weights = checkpoint and file_state(checkpoint)
         return digest(versions.MAPS, self.settings.flow.model_dump(), weights)
 
     def stream_state(self, split: str, stream: str) -> str:
@@ -155,19 +155,3 @@ class Plan:
         for file in (outputs.clips, outputs.metrics, outputs.predictions, outputs.report):
             if file == data or (file.exists() and not is_ours):
                 raise SbfpipeError(f"{file} would be overwritten. Set out to another folder.")
-
-
-def _file_state(path: str | Path) -> tuple[int, int, int] | None:
-    """Cheap, and only a hint: the job itself compares contents before it extracts anything."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 clips takes a second
-    except (OSError, ValueError):
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_mode
-
-
-def _model_state(name: str | Path | None) -> object:
-    """A hub model's name, or the state of the files in a folder of the user's."""
-    if name is None or not Path(name).is_absolute():
-        return name
-    return {file.name: _file_state(file) for file in Path(name).glob("*")}

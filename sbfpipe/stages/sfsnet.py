@@ -16,13 +16,13 @@ from sbfpipe.sfsnet.fit import fit_flow_branch, fit_image_branch
 from sbfpipe.sfsnet.network import Sfsnet
 from sbfpipe.stages.batches import read_outcomes
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.states import sfsnet_state
 from sbfpipe.weights import fetch_model
 
 _FEWEST_FRAMES_A_CLIP = 4  # bounds how many videos of a large data set are decoded
 
 
-def train_sfsnet(job: Job, state: str) -> None:
-    """`state` stands for the settings; recorded, it tells later runs that these weights fit."""
+def train_sfsnet(job: Job) -> None:
     started = time.perf_counter()
     settings = job.settings.sfsnet
     keys = job.store.skeletons.read_index()
@@ -59,7 +59,7 @@ def train_sfsnet(job: Job, state: str) -> None:
     save_sfsnet(network, job.outputs.sfsnet)
     outcomes = read_outcomes(job.outputs, job.table.clips)
     record = {
-        "state": state,
+        "state": sfsnet_state(job.settings),
         "clips": {clip.id: outcomes[clip.id]["video"] for clip in clips},
         "flow_loss": [epoch.loss for epoch in flow_curve],
         "image_loss": [epoch.loss for epoch in image_curve],

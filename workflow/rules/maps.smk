@@ -21,7 +21,7 @@ if plan.trains_sfsnet:
         resources:
             gpu=plan.gpus_a_job,
         shell:
-            plan.command("sfsnet.train_sfsnet {params.state}")
+            plan.command("sfsnet.train_sfsnet")
 
 
 rule extract_maps:

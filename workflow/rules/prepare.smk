@@ -46,5 +46,6 @@ rule fetch_backbone_weights:
         out.log("fetch_backbone_weights"),
     params:
         state=plan.backbone_state(),
+    priority: 2  # a failed download then shows at once, and not after the skeletons
     shell:
         plan.command("prepare.fetch_backbone_weights")

@@ -28,6 +28,9 @@ rule index_skeletons:
         SKELETON_INDEX,
     log:
         out.log("index_skeletons"),
+    # It needs one core. Claiming all frees them together, so that SFSNet's training can start
+    # next; otherwise one-core streams keep taking each core that falls free.
+    threads: plan.threads(1)
     shell:
         plan.command("skeletons.index_skeletons")
 
