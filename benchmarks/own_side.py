@@ -18,7 +18,7 @@ from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source, Stream
 from sbfpipe.training.batches import collate, to_device
-from sbfpipe.training.recogniser import train_recogniser
+from sbfpipe.training.recogniser import new_network, train_recogniser
 
 RECIPE = read_yaml(Path(__file__).parents[1] / "examples" / "slowonly.yaml")
 DRAWN_TOGETHER = 16  # the peer's batch for one GPU
@@ -63,8 +63,9 @@ def main(scratch: Path, device: str, batch: int) -> None:
             times[variant + suffix] = milliseconds_a_clip(work, len(sources), repeats=3)
         torch.set_num_threads(threads)
         # An epoch here is one step. Unlike the peer's, it includes drawing the volumes.
-        labels = list(range(batch))
-        _, curve = train_recogniser(streams["joint"], sources[:batch], labels, 60, hardware, seed=0)
+        stream, examples = streams["joint"], [(sources[n], n) for n in range(batch)]
+        network = new_network(stream, 60, seed=0)
+        curve = train_recogniser(stream, network, examples, stream.settings.training, hardware, 0)
         times["step" + suffix] = 1000 * np.median([epoch.seconds for epoch in curve[1:]]) / batch
 
     for variant in ("joint", "limb"):

@@ -64,8 +64,10 @@ conv3d:                # the sbfconv3d_* and poseconv3d_* streams
   test_size: 32
   sigma: 0.6           # of heatmaps and of the maps' smoothing, in cells of that grid
   mu: 0.1              # weight of the scale maps, Eq. 4
+  body_flow_weight: 0.25  # 1 in the paper; at that, these dense maps drown the sparse heatmaps
   test_clips: 5        # each is also tested mirrored
   label_smoothing: 0.1
+  refit: 0.4           # share of the schedule to run again with the held-out training clips, once scored
   training:
     epochs: 50
     min_steps: 400
@@ -82,6 +84,7 @@ gcn:                   # the ctrgcn_* streams
   persons: 2
   test_clips: 5
   label_smoothing: 0.1
+  refit: 0.3
   training:
     epochs: 100
     min_steps: 400

@@ -6,7 +6,9 @@ conv3d:
   frames: 48
   train_size: 56
   test_size: 64
+  body_flow_weight: 1
   test_clips: 10
+  refit: 0.1
   label_smoothing: 0
   training:
     epochs: 240

@@ -10,7 +10,7 @@ from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source
 from sbfpipe.training.batches import collate, to_device
-from sbfpipe.training.recogniser import score_clips, train_recogniser
+from sbfpipe.training.recogniser import new_network, score_clips, train_recogniser
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -35,6 +35,7 @@ def test_a_stream_trains_on_cuda_and_scores_as_on_the_cpu(name):
     expected = stream.network_input(batch, torch.float32, training=False)
     torch.testing.assert_close(drawn.cpu(), expected, atol=1e-3, rtol=0)
 
-    network, _ = train_recogniser(stream, sources, [0, 1] * 4, 2, gpu, seed=0, workers=2)
+    network, examples = new_network(stream, 2, seed=0), list(zip(sources, [0, 1] * 4, strict=True))
+    train_recogniser(stream, network, examples, stream.settings.training, gpu, seed=0, workers=2)
     on_gpu, on_cpu = (score_clips(stream, network, sources, 2, where) for where in (gpu, cpu))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.03)

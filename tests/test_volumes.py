@@ -106,13 +106,14 @@ def test_volume_follows_equations_1_and_4(variant):
     binary = generator.random((20, 19, 32, 32)) < 0.2
     maps = Maps(np.packbits(binary, axis=-1), (100, 100, 228, 228))
     view = View(np.arange(20), np.array([102.0, 102.0]), np.array([128.0, 128.0]))  # cell centres
-    volumes = Volumes(variant, sigma=0.6, mu=0.1)
+    volumes = Volumes(variant, sigma=0.6, mu=0.1, body_flow_weight=0.5)
 
     scale = binary[:, :17]
     if variant == "limb":
         scale = np.stack([np.maximum(scale[:, a], scale[:, b]) for a, b in COCO.limbs], axis=1)
     stacked = np.concatenate([scale, binary[:, 17:]], axis=1).swapaxes(0, 1).astype(float)
     expected = gaussian_filter(stacked, 0.6, axes=(2, 3))
+    expected[17:] *= 0.5
     expected[:17] = draw(volumes, view, skeletons, None, 32) + 0.1 * expected[:17]
     np.testing.assert_allclose(draw(volumes, view, skeletons, maps, 32), expected, atol=1e-5)
 
@@ -169,7 +170,7 @@ def test_bones_of_an_absent_joint_are_zero():
     stream = create_stream("ctrgcn_bone", load_settings())
     bones = stream.network_input(collate(stream.test_examples(Source(skeletons))), None, False)
     assert not bones[:, :, :, [elbow, wrist]].any()
-    assert bones[:, :, :, wrist + 1].all()
+    assert bones[:, :3, :, wrist + 1].all()
 
 
 @pytest.mark.parametrize("variant", ["joint", "limb"])

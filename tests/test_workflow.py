@@ -124,12 +124,13 @@ def test_metrics_agree_with_the_predictions_and_count_the_broken_clip(finished):
     assert {row["label"] for row in rows} == {LABELS["wave"], "007", "'=throw"}
 
 
-def test_validation_clips_are_whole_groups_that_were_not_trained_on(finished):
+def test_validation_clips_are_whole_groups_that_only_join_training_afterwards(finished):
     folder = finished.out / "runs/split1/ctrgcn_bone"
     validation = Scores.read(folder / "validation_scores.h5").ids
     (subject,) = {CLIPS[clip_id].subject for clip_id in validation}
     assert subject <= 4 and len(validation) == 3
-    assert json.loads((folder / "run.json").read_text())["training_clips"] == 9
+    assert json.loads((folder / "run.json").read_text())["training_clips"] == 12
+    assert "9 training, 3 validation and 6 test clips" in finished.printed
     seen = json.loads((finished.out / "sfsnet/run.json").read_text())["clips"]
     assert {CLIPS[clip_id].subject for clip_id in seen} == {1, 2, 3, 4}
 

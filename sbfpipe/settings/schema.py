@@ -115,6 +115,7 @@ class RecogniserSettings(Section):
     frames: PositiveInt
     test_clips: PositiveInt
     label_smoothing: Share
+    refit: Annotated[float, Field(ge=0, le=1)]
     training: Recipe
 
 
@@ -124,6 +125,7 @@ class Conv3dSettings(RecogniserSettings):
     test_size: Annotated[int, Field(ge=8, le=256)]
     sigma: Annotated[float, Field(ge=0.1, le=4)]
     mu: NonNegativeFloat
+    body_flow_weight: NonNegativeFloat
 
 
 class GcnSettings(RecogniserSettings):

@@ -10,12 +10,12 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import write_csv, write_json
 from sbfpipe.progress import log
-from sbfpipe.settings.schema import uses_maps
+from sbfpipe.settings.schema import Recipe, uses_maps
 from sbfpipe.stages.job import Job
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source
 from sbfpipe.training.loop import Epoch
-from sbfpipe.training.recogniser import score_clips, train_recogniser
+from sbfpipe.training.recogniser import new_network, refit_recipe, score_clips, train_recogniser
 from sbfpipe.training.weights import save_weights
 
 _MAP_MEMORY_BYTES = 400_000_000
@@ -29,8 +29,9 @@ def train_stream(job: Job, split: str, name: str) -> None:
         [clip for clip in job.table.part(split, role) if clip.id in keys]
         for role in ("train", "val", "test")
     )
-    if not validation:
-        held = hold_out(training, settings.validation_share, settings.seed)
+    # Clips that the data itself marks as validation are never trained on.
+    held = set() if validation else hold_out(training, settings.validation_share, settings.seed)
+    if held:
         validation = [clip for clip in training if clip.id in held]
         training = [clip for clip in training if clip.id not in held]
     classes = sorted({clip.label for clip in training})
@@ -50,18 +51,27 @@ def train_stream(job: Job, split: str, name: str) -> None:
             store.read_skeletons(key), partial(reader, map_keys[key]) if map_keys else None
         )
 
+    def fit(clips: list[ClipRow], recipe: Recipe) -> list[Epoch]:
+        examples = [(source(clip), classes.index(clip.label)) for clip in clips]
+        return train_recogniser(stream, network, examples, recipe, hardware, settings.seed, workers)
+
+    def score(clips: list[ClipRow]) -> Scores:
+        values = score_clips(stream, network, list(map(source, clips)), len(classes), hardware)
+        return Scores([clip.id for clip in clips], values, classes)
+
     stream = create_stream(name, settings)
+    network = new_network(stream, len(classes), settings.seed)
     log.info(f"{len(training)} training, {len(validation)} validation and {len(test)} test clips")
-    labels = [classes.index(clip.label) for clip in training]
-    network, curve = train_recogniser(
-        stream, list(map(source, training)), labels, len(classes), hardware, settings.seed, workers
-    )
+    curve = fit(training, stream.settings.training)
+    score(validation).write(files.validation_scores)
+    if held and stream.settings.refit:
+        log.info("the held-out training clips are scored, and now join the others")
+        training += validation
+        more = fit(training, refit_recipe(stream.settings.training, stream.settings.refit))
+        curve += [epoch._replace(epoch=len(curve) + epoch.epoch) for epoch in more]
     save_weights(network, files.weights, {"stream": name, "classes": classes})
     write_csv(files.curve, Epoch._fields, curve)
-
-    for clips, path in ((validation, files.validation_scores), (test, files.scores)):
-        values = score_clips(stream, network, list(map(source, clips)), len(classes), hardware)
-        Scores([clip.id for clip in clips], values, classes).write(path)
+    score(test).write(files.scores)
     record = {
         "training_clips": len(training),
         "validation_clips": len(validation),

@@ -19,7 +19,7 @@ _NETWORKS = {"compact": CompactConv3d, "slowonly_r50": SlowOnly}
 class Conv3dStream:
     def __init__(self, settings: Conv3dSettings, variant: Variant, with_maps: bool) -> None:
         self.settings = settings
-        self._volumes = Volumes(variant, settings.sigma, settings.mu)
+        self._volumes = Volumes(variant, settings.sigma, settings.mu, settings.body_flow_weight)
         self._with_maps = with_maps
 
     def network(self, classes: int) -> nn.Module:

@@ -1,4 +1,4 @@
-"""The graph streams: joints or bones as (x, y, score), through CTR-GCN."""
+"""The graph streams: joints or bones, through CTR-GCN."""
 
 from typing import Literal
 
@@ -15,7 +15,7 @@ from sbfpipe.training.batches import Batch, Example
 
 Modality = Literal["joint", "bone"]
 
-_CHANNELS = 3
+_CHANNELS = 5  # x, y, score, and the change of x and y to the next frame
 # Augmentation beyond the crop and flip: radians, factors, and joints hidden for a whole clip.
 _MAX_TURN, _ZOOM, _HIDDEN_SHARE = 0.25, (0.8, 1.1), 0.05
 
@@ -44,16 +44,19 @@ class GraphStream:
         return [self._example(source, view) for view in views]
 
     def network_input(self, batch: Batch, dtype: torch.dtype, training: bool) -> Tensor:
-        """(N, 3, T, joints, persons), zero wherever a joint is absent."""
+        """(N, channels, T, joints, persons), zero wherever a joint is absent."""
         points, scores = batch["joints"].split([2, 1], dim=-1)
         if self._modality == "bone":
             parents = list(COCO.parents)
             points = points - points[..., parents, :]
             scores = torch.minimum(scores, scores[..., parents, :])
-        return torch.cat([points * (scores > 0), scores], dim=-1).permute(0, 4, 2, 3, 1)
+        present = scores > 0
+        changes = torch.zeros_like(points)
+        changes[:, :, :-1] = points.diff(dim=2) * (present[:, :, :-1] & present[:, :, 1:])
+        return torch.cat([points * present, scores, changes], dim=-1).permute(0, 4, 2, 3, 1)
 
     def mirrored(self, inputs: Tensor) -> Tensor:
-        signs = inputs.new_tensor([-1, 1, 1]).view(_CHANNELS, 1, 1, 1)
+        signs = inputs.new_tensor([-1, 1, 1, -1, 1]).view(_CHANNELS, 1, 1, 1)
         return inputs[:, :, :, COCO.mirrored_joints] * signs
 
     def _example(self, source: Source, view: View) -> Example:

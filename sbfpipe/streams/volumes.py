@@ -26,6 +26,7 @@ class Volumes:
     variant: Variant
     sigma: float
     mu: float
+    body_flow_weight: float = 1
 
     def example(self, view: View, skeletons: Skeletons, maps: Maps | None, side: int) -> Example:
         """`maps` holds the view's frames only. They stay packed until they are on the device."""
@@ -72,9 +73,10 @@ class Volumes:
         smoothing = _smoothing(side, self.sigma).to(canvas.device)
         across = (smoothing @ _resampling(placement[..., 0], width, side)).to(canvas.dtype)
         down = (smoothing @ _resampling(placement[..., 1], height, side)).to(canvas.dtype)
-        # A byte looks up its eight cells; those of the scale maps come with their weight mu.
+        # A byte looks up its eight cells, with the weight of its map's kind.
         bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-        cells_of_byte = torch.from_numpy(np.concatenate([self.mu * bits, bits])).to(canvas)
+        weighted = np.concatenate([float(self.mu) * bits, float(self.body_flow_weight) * bits])
+        cells_of_byte = torch.from_numpy(weighted).to(canvas)
         table = 256 * (torch.arange(channels, device=canvas.device) >= _JOINTS).int()[:, None]
 
         on_cpu = canvas.device.type == "cpu"

@@ -1,5 +1,6 @@
 """Train a stream's network on labelled clips, and score clips with it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,34 +12,50 @@ from sbfpipe.arrays import Floats
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.inference import for_inference
 from sbfpipe.progress import Progress
+from sbfpipe.settings.schema import Recipe
 from sbfpipe.streams.stream import Source, Stream
 from sbfpipe.training.batches import Batch, Example, collate, to_device
 from sbfpipe.training.loop import Epoch, train
 
+_REFIT_RATE = 0.5  # of the recipe's learning rate
+
+
+def new_network(stream: Stream, classes: int, seed: int) -> nn.Module:
+    torch.manual_seed(seed)
+    return stream.network(classes)
+
 
 def train_recogniser(
     stream: Stream,
-    sources: Sequence[Source],
-    labels: Sequence[int],
-    classes: int,
+    network: nn.Module,
+    examples: Sequence[tuple[Source, int]],
+    recipe: Recipe,
     hardware: Hardware,
     seed: int,
     workers: int = 0,
-) -> tuple[nn.Module, list[Epoch]]:
-    torch.manual_seed(seed)
-    network = stream.network(classes)
-    settings = stream.settings
+) -> list[Epoch]:
+    """`examples` are clips with their class numbers."""
 
     def draw(index: int, generator: np.random.Generator) -> Example:
-        example = stream.training_example(sources[index], generator)
-        return {**example, "label": np.array(labels[index], np.int64)}
+        source, label = examples[index]
+        return {**stream.training_example(source, generator), "label": np.array(label, np.int64)}
 
     def loss_of(batch: Batch) -> Tensor:
         logits = network(stream.network_input(batch, hardware.dtype, training=True))
-        return F.cross_entropy(logits, batch["label"], label_smoothing=settings.label_smoothing)
+        smoothing = stream.settings.label_smoothing
+        return F.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
 
-    curve = train(network, loss_of, draw, len(sources), settings.training, hardware, seed, workers)
-    return network, curve
+    return train(network, loss_of, draw, len(examples), recipe, hardware, seed, workers)
+
+
+def refit_recipe(recipe: Recipe, share: float) -> Recipe:
+    """A shorter, gentler second cycle for a network that is trained already."""
+    changes = {
+        "epochs": math.ceil(share * recipe.epochs),
+        "min_steps": math.ceil(share * recipe.min_steps),
+        "learning_rate": _REFIT_RATE * recipe.learning_rate,
+    }
+    return recipe.model_copy(update=changes)
 
 
 @torch.inference_mode()
