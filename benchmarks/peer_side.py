@@ -71,6 +71,7 @@ def main(scratch: Path, device: str, batch: int) -> None:
     data = pseudo_collate([Compose(config.train_pipeline)(dict(clip)) for clip in clips[:batch]])
     step = partial(model.train_step, data, optimiser)
     times["step"] = milliseconds_a_clip(step, batch, repeats=2)
+    model.cls_head.register_forward_hook(lambda _, __, logits: logits.float())  # its top-k needs it
     autocast = torch.autocast(device, torch.bfloat16)
     times["step autocast"] = milliseconds_a_clip(autocast(step), batch, repeats=2)
 
