@@ -41,11 +41,6 @@ def fetch_blazepose(folder: Path | None = None) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if not _blazepose_is_intact(folder):
             _download_blazepose(folder)
-        if not _blazepose_is_intact(folder):
-            raise SbfpipeError(
-                f"The files downloaded to {folder} are not BlazePose's: their hashes differ. "
-                "Check pip's index, or set pose.weights to a folder with the two files."
-            )
     return folder
 
 
@@ -71,6 +66,11 @@ def _download_blazepose(folder: Path) -> None:
             for member in _BLAZEPOSE_FILES:
                 with replacing(folder / Path(member).name) as temporary:
                     temporary.write_bytes(wheel.read(member))
+    if not _blazepose_is_intact(folder):
+        raise SbfpipeError(
+            f"The files downloaded to {folder} are not BlazePose's: their hashes differ. "
+            "Check pip's index, or set pose.weights to a folder with the two files."
+        )
 
 
 def fetch_model(name: str, setting: str) -> Path:

@@ -20,7 +20,9 @@ def fit_line(workers=0, seed=0, **changes):
     def loss_of(batch):
         return (line(batch["x"]) - (3 * batch["x"] - 1)).square().mean()
 
-    curve = train(line, loss_of, draw, 40, recipe, choose_hardware("cpu", "float32"), seed, workers)
+    curve = train(
+        line, loss_of, draw, range(40), recipe, choose_hardware("cpu", "float32"), seed, workers
+    )
     return [line.weight.item(), line.bias.item()], curve
 
 

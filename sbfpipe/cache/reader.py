@@ -12,7 +12,7 @@ class MapReader:
     """Keeps the first chunks that it reads. Training visits clips in random order, so evicting
     one chunk for another would gain nothing."""
 
-    def __init__(self, store: Store, memory_bytes: int = 400_000_000) -> None:
+    def __init__(self, store: Store, memory_bytes: int) -> None:
         self._store = store
         self._room = memory_bytes
         self._kept: dict[tuple[str, int], Maps] = {}

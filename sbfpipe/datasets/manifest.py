@@ -2,6 +2,7 @@
 
 import csv
 import io
+import operator
 import os
 import re
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
     try:
         for row in islice(rows, position + 1, None):
             cells = [cell.strip() for cell in row]
-            if not any(cells) or [_column_name(cell) for cell in cells] == header:
+            if not any(cells) or _repeats_header(cells, header):
                 continue
             if any(cells[len(header) :]):
                 raise csv.Error("the row does not fit the header")
@@ -69,6 +70,11 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
             f"{file}, line {rows.line_num}: {error}. "
             f"Put a pair of double quotes around each cell that contains {separator!r}."
         ) from error
+
+
+def _repeats_header(cells: list[str], header: list[str]) -> bool:
+    """As where two files were joined. Nearly every row is ruled out by its first cell."""
+    return len(cells) == len(header) and all(map(operator.eq, map(_column_name, cells), header))
 
 
 def _is_read(column: str) -> bool:

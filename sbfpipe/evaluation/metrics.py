@@ -1,6 +1,6 @@
 """The only code that reads test labels. A test clip without scores counts as wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,17 @@ from sbfpipe.evaluation.scores import Scores
 NO_PREDICTION = ""  # never a label
 
 
-def predict(scores: Scores) -> dict[str, tuple[str, float]]:
-    """Each clip's most probable class, and that probability."""
+def predict(scores: Scores, ids: Iterable[str]) -> list[tuple[str, float]]:
+    """Each clip's most probable class and that probability; no prediction without scores."""
     rows = zip(scores.ids, scores.values, strict=True)
-    return {id_: (scores.classes[row.argmax()], float(row.max())) for id_, row in rows}
+    scored = {id_: (scores.classes[row.argmax()], float(row.max())) for id_, row in rows}
+    return [scored.get(id_, (NO_PREDICTION, 0.0)) for id_ in ids]
 
 
 def measure(scores: Scores, labels: Mapping[str, str]) -> dict[str, Any]:
     """`labels` has every test clip, scored or not. All results are fractions."""
-    predictions = predict(scores)
     truth = list(labels.values())
-    predicted = [predictions[id_][0] if id_ in predictions else NO_PREDICTION for id_ in labels]
+    predicted = [name for name, _ in predict(scores, labels)]
     correct = int(accuracy_score(truth, predicted, normalize=False))
     interval = binomtest(correct, len(truth)).proportion_ci(method="wilson")
     # Not scikit-learn's top-k: it cannot take a test class that training never saw.

@@ -1,6 +1,7 @@
 """Joint layouts: which joint is which, and how they connect."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 Link = tuple[int, int]
 
@@ -11,14 +12,14 @@ class Layout:
     parents: tuple[int, ...]  # a spanning tree, for bones and graphs; the root is its own parent
     limbs: tuple[Link, ...]  # channel order of the limb heatmaps
 
-    @property
+    @cached_property
     def mirrored_joints(self) -> list[int]:
         """For each joint, the one that takes its place in a mirror."""
         other = {"left": "right", "right": "left"}
         parts = (name.partition("_") for name in self.joints)
         return [self.joints.index(other.get(side, side) + gap + rest) for side, gap, rest in parts]
 
-    @property
+    @cached_property
     def mirrored_limbs(self) -> list[int]:
         mirror = self.mirrored_joints
         ends = [set(limb) for limb in self.limbs]

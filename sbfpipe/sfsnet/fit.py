@@ -24,15 +24,12 @@ def fit_flow_branch(
 ) -> list[Epoch]:
     branch = network.flow
 
-    def draw(index: int, generator: np.random.Generator) -> Example:
-        return flow_example(motions[index], generator)
-
     def loss_of(batch: Batch) -> Tensor:
         logits = branch.head(branch.backbone(batch["motion"]), batch["flow_points"])
         return binary_loss(logits, batch["flow_positive"], batch["flow_negative"])
 
     recipe = settings.flow_training
-    return train(branch, loss_of, draw, len(motions), recipe, hardware, settings.seed, workers)
+    return train(branch, loss_of, flow_example, motions, recipe, hardware, settings.seed, workers)
 
 
 def fit_image_branch(
@@ -44,8 +41,8 @@ def fit_image_branch(
 ) -> list[Epoch]:
     branch = network.image
 
-    def draw(index: int, generator: np.random.Generator) -> Example:
-        return image_example(frames[index], network.shape.crop_size, generator)
+    def augment(frame: Frame, generator: np.random.Generator) -> Example:
+        return image_example(frame, network.shape.crop_size, generator)
 
     def loss_of(batch: Batch) -> Tensor:
         """Eq. 10."""
@@ -57,4 +54,4 @@ def fit_image_branch(
         return LAMBDA_SCALE * of_scale + of_body
 
     recipe = settings.image_training
-    return train(branch, loss_of, draw, len(frames), recipe, hardware, settings.seed, workers)
+    return train(branch, loss_of, augment, frames, recipe, hardware, settings.seed, workers)

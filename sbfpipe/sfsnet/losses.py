@@ -13,9 +13,8 @@ def scale_loss(logits: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
     def mean(losses: Tensor, mask: Tensor) -> Tensor:
         return (losses * mask).sum(dim=(0, 1)) / mask.sum(dim=(0, 1)).clamp(min=1)
 
-    missed = F.softplus(
-        -logits
-    )  # the cross-entropy against 1; adding the logit gives that against 0
+    # The cross-entropy against 1; adding the logit gives that against 0.
+    missed = F.softplus(-logits)
     return (mean(missed, positive) + _ALPHA * mean(missed + logits, negative)).sum()
 
 

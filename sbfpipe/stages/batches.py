@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.files import read_json
@@ -34,7 +34,12 @@ def into_batches(clips: Sequence[ClipRow]) -> dict[str, list[ClipRow]]:
 
 def read_outcomes(outputs: Outputs, clips: Sequence[ClipRow]) -> dict[str, Outcome]:
     """What the pose stage made of each clip."""
-    outcomes: dict[str, Outcome] = {}
+    return read_receipts(outputs, "skeletons", clips)
+
+
+def read_receipts(outputs: Outputs, stage: str, clips: Sequence[ClipRow]) -> dict[str, Any]:
+    """The receipts of all batches, as one."""
+    merged: dict[str, Any] = {}
     for batch in into_batches(clips):
-        outcomes |= read_json(outputs.receipt("skeletons", batch))
-    return outcomes
+        merged |= read_json(outputs.receipt(stage, batch))
+    return merged

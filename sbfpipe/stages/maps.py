@@ -5,7 +5,7 @@ from pathlib import Path
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.files import digest, read_json, sha256, write_json
 from sbfpipe.stages import versions
-from sbfpipe.stages.batches import Outcome, into_batches
+from sbfpipe.stages.batches import Outcome, into_batches, read_receipts
 from sbfpipe.stages.job import Job
 
 
@@ -33,7 +33,4 @@ def extract_maps(job: Job, batch: str) -> None:
 
 def index_maps(job: Job) -> None:
     """By the skeletons' key, not the clip's id, so that a replaced video's maps are never found."""
-    keys: dict[str, str] = {}
-    for batch in into_batches(job.table.clips):
-        keys |= read_json(job.outputs.receipt("maps", batch))
-    job.store.maps.write_index(keys)
+    job.store.maps.write_index(read_receipts(job.outputs, "maps", job.table.clips))

@@ -1,7 +1,7 @@
 """Train one stream on one split, and score its validation and test clips."""
 
 import time
-from functools import partial
+from functools import cache, partial
 
 from sbfpipe.cache.reader import MapReader
 from sbfpipe.datasets.splitting import hold_out
@@ -45,6 +45,7 @@ def train_stream(job: Job, split: str, name: str) -> None:
     map_keys = store.maps.read_index() if uses_maps(name) else None
     reader = MapReader(store, _MAP_MEMORY_BYTES // max(1, workers))
 
+    @cache  # the refit uses the same clips again
     def source(clip: ClipRow) -> Source:
         key = keys[clip.id]
         return Source(

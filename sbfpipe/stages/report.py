@@ -8,7 +8,7 @@ from typing import Any
 from sbfpipe.clips import Cache
 from sbfpipe.datasets.checks import split_warnings
 from sbfpipe.errors import VideoError
-from sbfpipe.evaluation.metrics import NO_PREDICTION, predict
+from sbfpipe.evaluation.metrics import predict
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import digest, read_json
 from sbfpipe.outputs import FUSED
@@ -50,8 +50,7 @@ def _split(job: Job, name: str, metrics: dict[str, Any]) -> dict[str, Any]:
     fused = job.outputs.run(name, FUSED)
     runs = {stream: job.outputs.run(name, stream) for stream in job.settings.streams}
     test = job.table.part(name, "test")
-    predictions = predict(Scores.read(fused.scores))
-    predicted = [predictions.get(clip.id, (NO_PREDICTION, 0))[0] for clip in test]
+    predicted = [name for name, _ in predict(Scores.read(fused.scores), (c.id for c in test))]
     return {
         "name": name,
         "metrics": metrics,

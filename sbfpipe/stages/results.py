@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sbfpipe.evaluation.fusion import fit_weights, fuse_calibrated
-from sbfpipe.evaluation.metrics import NO_PREDICTION, measure, predict
+from sbfpipe.evaluation.metrics import measure, predict
 from sbfpipe.evaluation.scores import Scores, join
 from sbfpipe.files import write_csv, write_json
 from sbfpipe.outputs import FUSED
@@ -54,10 +54,8 @@ def evaluate(job: Job) -> None:
             "streams": streams,
             "fused": result,
         }
-        predictions = predict(fused)
-        for id_, label in labels.items():
-            predicted, confidence = predictions.get(id_, (NO_PREDICTION, 0.0))
-            rows.append([split, id_, label, predicted, round(confidence, 6)])
+        for id_, (predicted, confidence) in zip(labels, predict(fused, labels), strict=True):
+            rows.append([split, id_, labels[id_], predicted, round(confidence, 6)])
         log.info(f"{split}: fused top-1 {result['top1']:.1%} on {len(labels)} test clips")
     write_json(job.outputs.metrics, {"splits": splits})
     write_csv(job.outputs.predictions, ["split", "id", "label", "predicted", "confidence"], rows)

@@ -17,7 +17,6 @@ _CROP_GRID = 64  # the short side of the grid on which crops are chosen
 _CROP_AREA = (0.56, 1.0)
 _CROP_LOG_RATIO = np.log(4 / 3)
 _CROP_ATTEMPTS = 10
-_MIRRORED_JOINTS = np.array(COCO.mirrored_joints)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class View:
         points = (skeletons.keypoints[:, self.frames] - self.origin) * (side / self.extent)
         scores = skeletons.scores[:, self.frames, :, None]
         joints = np.concatenate([points, scores], axis=-1, dtype=np.float32)
-        return joints[:, :, _MIRRORED_JOINTS] if self.is_mirrored else joints
+        return joints[:, :, COCO.mirrored_joints] if self.is_mirrored else joints
 
 
 def training_view(skeletons: Skeletons, length: int, generator: np.random.Generator) -> View:

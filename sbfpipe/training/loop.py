@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +18,8 @@ from sbfpipe.progress import Progress
 from sbfpipe.settings.schema import Recipe
 from sbfpipe.training.batches import Batch, Example, collate, to_device
 
-DrawExample = Callable[[int, np.random.Generator], Example]
+Item = TypeVar("Item")
+Augment = Callable[[Item, np.random.Generator], Example]
 
 
 class Epoch(NamedTuple):
@@ -31,8 +32,8 @@ class Epoch(NamedTuple):
 def train(
     network: nn.Module,
     loss_of: Callable[[Batch], Tensor],
-    draw: DrawExample,
-    examples: int,
+    augment: Augment[Item],
+    items: Sequence[Item],
     recipe: Recipe,
     hardware: Hardware,
     seed: int,
@@ -40,11 +41,11 @@ def train(
 ) -> list[Epoch]:
     """Train in place, and return the curve. The last epoch stands: none is chosen on any score.
 
-    `draw(index, generator)` augments one of the `examples`, in `workers` processes if not zero.
+    `augment(item, generator)` makes an example of one of `items`, in `workers` processes if any.
     `loss_of` runs `network` on a batch that is already on the device, under autocast.
     """
-    batch_size = min(recipe.batch_size, examples)
-    steps_an_epoch = examples // batch_size
+    batch_size = min(recipe.batch_size, len(items))
+    steps_an_epoch = len(items) // batch_size
     epochs = max(recipe.epochs, math.ceil(recipe.min_steps / steps_an_epoch))
     steps = epochs * steps_an_epoch
 
@@ -56,11 +57,11 @@ def train(
     )
     batches = iter(
         DataLoader(
-            _Batches(draw),
-            sampler=_batch_plans(examples, batch_size, epochs, seed),
+            _Batches(augment, items),
+            sampler=_batch_plans(len(items), batch_size, epochs, seed),
             batch_size=None,
             num_workers=workers,
-            multiprocessing_context="fork" if workers else None,  # `draw` cannot be pickled
+            multiprocessing_context="fork" if workers else None,  # closures cannot be pickled
             pin_memory=hardware.device.type == "cuda",
         )
     )
@@ -115,10 +116,10 @@ def _batch_plans(examples: int, batch_size: int, epochs: int, seed: int) -> Iter
             yield _BatchPlan(order[end - batch_size : end], (seed, epoch, end))
 
 
-class _Batches(Dataset[Batch]):
-    def __init__(self, draw: DrawExample) -> None:
-        self._draw = draw
+class _Batches(Dataset[Batch], Generic[Item]):
+    def __init__(self, augment: Augment[Item], items: Sequence[Item]) -> None:
+        self._augment, self._items = augment, items
 
     def __getitem__(self, plan: _BatchPlan) -> Batch:
         generator = np.random.default_rng(plan.seed)
-        return collate([self._draw(index, generator) for index in plan.indices.tolist()])
+        return collate([self._augment(self._items[i], generator) for i in plan.indices.tolist()])

@@ -36,8 +36,8 @@ def train_recogniser(
 ) -> list[Epoch]:
     """`examples` are clips with their class numbers."""
 
-    def draw(index: int, generator: np.random.Generator) -> Example:
-        source, label = examples[index]
+    def augment(labelled: tuple[Source, int], generator: np.random.Generator) -> Example:
+        source, label = labelled
         return {**stream.training_example(source, generator), "label": np.array(label, np.int64)}
 
     def loss_of(batch: Batch) -> Tensor:
@@ -45,7 +45,7 @@ def train_recogniser(
         smoothing = stream.settings.label_smoothing
         return F.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
 
-    return train(network, loss_of, draw, len(examples), recipe, hardware, seed, workers)
+    return train(network, loss_of, augment, examples, recipe, hardware, seed, workers)
 
 
 def refit_recipe(recipe: Recipe, share: float) -> Recipe:
