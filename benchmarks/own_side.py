@@ -13,7 +13,8 @@ from timing import milliseconds_a_clip
 from sbfpipe.arrays import Integers
 from sbfpipe.hardware import Hardware, choose_hardware
 from sbfpipe.pose.skeletons import Skeletons
-from sbfpipe.settings.load import load_settings, merge, read_yaml
+from sbfpipe.settings.load import load_settings, read_yaml
+from sbfpipe.settings.trees import merge
 from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source, Stream

@@ -1,10 +1,16 @@
 # Every setting, with its default. A preset and then your own changes are laid over this file.
 
-data: null             # a folder of class folders, or a manifest; null runs the synthetic demo
+data: null             # class folders, a manifest or skeleton files; null runs the synthetic demo
+dataset: null          # uav_human, ntu60, ntu120 or nw_ucla; null tells them by their file names
+layout: null           # of the joints in an .npz or a pickle; null goes by their number
+layouts: {}            # your own: {name: {joints: [...], parents: [...]}}
 out: null              # null is results/<name of the data>
 preset: lite
 splits: null           # which of the data's splits to run; null is all of them
 streams: [sbfconv3d_joint, sbfconv3d_limb, poseconv3d_joint, ctrgcn_joint, ctrgcn_bone]
+per_stream: {}         # changes to a stream's section: {ctrgcn_bone: {frames: 32}, split1/mixgcn: ...}
+checkpoint: null       # the streams' trained weights, HDBN's, pyskl's or a run's: a file or a folder
+finetune: false        # train on from the checkpoint; false only evaluates it
 folds: null            # K cross-validates over all clips, in place of the data's own splits
 seed: 0                # of the splits that are made here and of the recognisers; never re-extracts
 test_share: 0.2        # of the clips, where the data has no split of its own
@@ -42,11 +48,13 @@ sfsnet:
     epochs: 6
     min_steps: 1000    # a small data set gets more epochs, until it has had this many steps
     batch_size: 16
-    optimiser: adamw   # or sgd, with momentum 0.9
+    optimiser: adamw   # or sgd or nesterov, with momentum 0.9
     learning_rate: 0.002   # the peak; it then follows a cosine to zero
     weight_decay: 0.01
     warmup: 0.05       # share of the steps
-    clip_gradients: 5  # the largest L2 norm
+    clip_gradients: 5  # the largest L2 norm, or null
+    milestones: []     # epochs from which the rate is a tenth; they replace the cosine and warmup
+    warmup_epochs: 0   # with milestones: the rate rises in this many equal steps
   flow_training:
     epochs: 1
     min_steps: 200
@@ -58,7 +66,7 @@ sfsnet:
     clip_gradients: 5
 
 conv3d:                # the sbfconv3d_* and poseconv3d_* streams
-  network: compact     # or slowonly_r50: see examples/slowonly.yaml for its recipe
+  network: compact     # or slowonly_r50, slowonly_r50_346, c3d_s, x3d_s: see examples/slowonly.yaml
   frames: 12
   train_size: 28
   test_size: 32
@@ -78,10 +86,19 @@ conv3d:                # the sbfconv3d_* and poseconv3d_* streams
     warmup: 0.15
     clip_gradients: 40
 
-gcn:                   # the ctrgcn_* streams
-  widths: [48, 48, 96, 96]  # one block each, halving time where the width grows
+lifter:                # MotionBERT, for the streams that end in 3d
+  model: lite          # or full
+  weights: null        # its best_epoch.bin; null downloads it
+  procedure: motionbert  # or hdbn, the release's, which gives it COCO's joint order unconverted
+
+gcn: &skeleton_streams # the ctrgcn_*, tdgcn_* and mstgcn_* streams
+  widths: [48, 48, 96, 96]  # one block each, halving time where the width changes
   frames: 16
-  persons: 2
+  persons: 2           # the most that a network sees
+  skip_empty_persons: true  # false is the published network, which averages over empty slots too
+  feeder: standard     # or hdbn, the release's: raw coordinates, no scores, only crops in time
+  mirror: true         # in training and testing; false where classes differ by left and right
+  graph: null          # a layout to take edges and bones from; null is the skeletons' own
   test_clips: 5
   label_smoothing: 0.1
   refit: 0.3
@@ -94,9 +111,16 @@ gcn:                   # the ctrgcn_* streams
     weight_decay: 0.05
     warmup: 0.15
     clip_gradients: 40
+    milestones: []
+    warmup_epochs: 0
+
+mixformer:             # the mixformer_* streams: the same keys and defaults, but for
+  <<: *skeleton_streams
+  widths: [40, 40, 80, 80]
 
 fusion:
-  method: calibrated   # or equal
+  method: calibrated   # or equal, fixed, or published (HDBN's, for UAV-Human)
+  weights: {}          # for fixed, by stream or set: {ctrgcn_joint: 2, mixformer: 1}
 
 demo:                  # the synthetic data set: 8 actions x subjects x takes
   seed: 0

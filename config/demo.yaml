@@ -8,5 +8,6 @@ sfsnet:
   image_training: {epochs: 4, min_steps: 0}
 conv3d:
   training: {epochs: 40, min_steps: 0}
-gcn:
-  training: {epochs: 40, min_steps: 0}
+gcn: &short
+  training: {epochs: 40, min_steps: 0, milestones: []}
+mixformer: *short

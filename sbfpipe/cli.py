@@ -1,6 +1,7 @@
 """The `sbfpipe` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import json
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_DATA_HELP = "A folder of class folders, or a manifest."
+_DATA_HELP = "A folder of class folders, a manifest, or skeleton data."
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
 Assignments = Annotated[
     list[str] | None,
@@ -31,13 +32,20 @@ class Stop(StrEnum):
     cache = "cache"
 
 
+class Method(StrEnum):
+    calibrated = "calibrated"
+    equal = "equal"
+    fixed = "fixed"
+    published = "published"
+
+
 @app.command()
 def run(
     data: Annotated[
         str | None, typer.Argument(help=f"{_DATA_HELP} Without it, the synthetic demo runs.")
     ] = None,
     out: Annotated[str | None, typer.Option(help="The output folder.")] = None,
-    preset: Annotated[str | None, typer.Option(help="The default is lite.")] = None,
+    preset: Annotated[str | None, typer.Option(help="lite (the default) or hdbn.")] = None,
     config: ConfigFile = None,
     assignments: Assignments = None,
     cores: Annotated[int | None, typer.Option(min=1, help="The default is all.")] = None,
@@ -45,7 +53,7 @@ def run(
     until: Annotated[Stop | None, typer.Option(help="Stop after extraction.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the jobs.")] = False,
 ) -> None:
-    """Run the workflow: from videos to fused scores and a report."""
+    """Run the workflow: from videos or skeletons to fused scores and a report."""
     from sbfpipe.launch import run_workflow
 
     changes = _changes(config, assignments, data=data, out=out, preset=preset)
@@ -86,6 +94,8 @@ def show(
     except KeyError as error:
         raise SbfpipeError(f"{out}: {error.args[0]}") from None
     table = ClipTable.from_json(read_json(Outputs(out).table))
+    if table.skeletons:
+        raise SbfpipeError(f"{out} was made from skeletons, and there is no video to draw on.")
     videos = {row.id: Path(row.path) for row in table.clips}
     if output.resolve() in videos.values():
         raise SbfpipeError(f"{output} is one of the data's videos. Choose another name.")
@@ -93,9 +103,61 @@ def show(
     print(output)
 
 
+@app.command()
+def fuse(
+    scores: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Our scores.h5 files, or score pickles of HDBN, pyskl or MMAction2.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ],
+    method: Annotated[
+        Method | None,
+        typer.Option(
+            help="The default is calibrated, or fixed with --weights.", case_sensitive=False
+        ),
+    ] = None,
+    weights: Annotated[str | None, typer.Option(help="One for each file, as in 2,1,1.")] = None,
+    data: Annotated[
+        str | None, typer.Option(help="The data set: for labels, and for ids where rows have none.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="Its split, if it has several.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Scores as .h5, or predictions as .csv.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+) -> None:
+    """Fuse score files, joined on clip id."""
+    from sbfpipe.fusing import fuse_files
+
+    if weights is not None and method not in (None, Method.fixed):
+        raise SbfpipeError(f"--weights are not used with --method {method}. Give one of the two.")
+    try:
+        numbers = [float(text) for text in re.findall(r"[^\s,;:]+", weights or "")]
+    except ValueError:
+        raise SbfpipeError(f"--weights must be numbers, as in 2,1,1, not '{weights}'.") from None
+    if output and output.suffix.lower() not in (".h5", ".csv"):
+        raise SbfpipeError(f"{output} must end in .h5 or .csv.")
+    changes = _changes(config, assignments, data=data)
+    if output and output.resolve() in [
+        Path(it).resolve() for it in (*scores, changes.get("data") or "")
+    ]:
+        raise SbfpipeError(f"{output} is one of the inputs. Choose another name.")
+    method = method or (Method.calibrated if weights is None else Method.fixed)
+    fusion = fuse_files(scores, method, numbers, changes if changes.get("data") else None, split)
+    if output:
+        fusion.write(output)
+    print(json.dumps(fusion.summary, indent=1) if as_json else fusion)
+
+
 def _changes(config: Path | None, assignments: list[str] | None, **named: Any) -> dict[str, Any]:
     """The file's settings, under `--set`, under the options that have their own names."""
-    from sbfpipe.settings.load import merge, parse_assignments, read_yaml
+    from sbfpipe.settings.load import parse_assignments, read_yaml
+    from sbfpipe.settings.trees import merge
 
     changes = merge(read_yaml(config) if config else {}, parse_assignments(assignments or []))
     return changes | {name: value for name, value in named.items() if value is not None}

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from sbfpipe.arrays import Bools, Box, Floats
+from sbfpipe.cache.entries import Entries
 from sbfpipe.cache.store import Store
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.outputs import Outputs
@@ -32,6 +33,7 @@ class Cache(Mapping[str, "Clip"]):
     def __init__(self, store: Store) -> None:
         self._store = store
         self._keys = store.skeletons.read_index()
+        self._indexes: dict[Path, dict[str, str]] = {}
 
     def __getitem__(self, clip_id: str) -> "Clip":
         if clip_id not in self._keys:
@@ -53,17 +55,22 @@ class Cache(Mapping[str, "Clip"]):
         return f"<Cache of {len(self)} clips in {self._store.folder}>"
 
     def read_maps(self, clip_id: str) -> Maps:
-        key = self._map_keys.get(self._keys[clip_id])
-        if key is None:
-            raise SbfpipeError(
-                f"{self._store.folder} has skeletons but no maps of '{clip_id}'. "
-                "Extract them with `sbfpipe run ... --until cache`."
-            )
-        return self._store.read_maps(key)
+        fix = "They need videos. Extract them with `sbfpipe run ... --until cache`."
+        return self._store.read_maps(self._derived_key(self._store.maps, clip_id, "maps", fix))
 
-    @cached_property
-    def _map_keys(self) -> dict[str, str]:
-        return self._store.maps.read_index() if self._store.maps.folder.exists() else {}
+    def read_lifted(self, clip_id: str) -> Skeletons:
+        fix = "Lift them with `sbfpipe run ... --until cache --set streams=ctrgcn_joint3d`."
+        key = self._derived_key(self._store.lifted, clip_id, "3D ones", fix)
+        return self._store.read_skeletons(key, lifted=True)
+
+    def _derived_key(self, entries: Entries, clip_id: str, what: str, fix: str) -> str:
+        if entries.folder not in self._indexes and entries.folder.exists():
+            self._indexes[entries.folder] = entries.read_index()
+        if key := self._indexes.get(entries.folder, {}).get(self._keys[clip_id]):
+            return key
+        raise SbfpipeError(
+            f"{self._store.folder} has skeletons but no {what} of '{clip_id}'. {fix}"
+        )
 
 
 class Clip:
@@ -79,8 +86,19 @@ class Clip:
 
     @property
     def keypoints(self) -> Floats:
-        """(persons, T, 17, 2): x and y in video pixels, zero where absent."""
+        """(persons, T, 17, 2): x and y in video pixels, zero where absent. Or the data's own."""
         return self.skeletons.keypoints
+
+    @cached_property
+    def keypoints3d(self) -> Floats:
+        """(persons, T, joints, 3): the data's own if it is 3D, else lifted, with H36M's joints."""
+        is_3d = self.keypoints.shape[-1] == 3
+        return self.keypoints if is_3d else self._cache.read_lifted(self.id).keypoints
+
+    @property
+    def layout(self) -> str:
+        """The name of the joint layout of `keypoints`."""
+        return self.skeletons.layout
 
     @property
     def scores(self) -> Floats:

@@ -7,8 +7,8 @@ class SbfpipeError(Exception):
     """Shown to the user as one message, without a traceback."""
 
 
-class VideoError(SbfpipeError):
-    """A video that cannot be used. It costs that clip, never the run."""
+class ClipError(SbfpipeError):
+    """A video or skeleton file that cannot be used. It costs that clip, never the run."""
 
     def __init__(self, path: Path, reason: str) -> None:
         super().__init__(path, reason)

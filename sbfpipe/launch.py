@@ -18,10 +18,16 @@ def run_workflow(
     changes: Mapping[str, Any], target: str, cores: int | None, gpus: int | None, dry_run: bool
 ) -> int:
     """Returns Snakemake's exit status."""
-    settings = Plan(changes, cores or 1, gpus).settings  # bad input stops here, with one message
+    plan = Plan(changes, cores or 1, gpus)  # bad input stops here, with one message
+    if not dry_run:
+        plan.check_lifter()
+    # The workflow leaves out the same streams, and says which.
+    settings, left = plan.settings, set() if "streams" in changes else {"streams"}
     with tempfile.TemporaryDirectory() as scratch:
         config = Path(scratch, "settings.yaml")
-        config.write_text(yaml.safe_dump(settings.model_dump(mode="json")), encoding="utf-8")
+        config.write_text(
+            yaml.safe_dump(settings.model_dump(mode="json", exclude=left)), encoding="utf-8"
+        )
         command = [
             *(sys.executable, "-P", "-m", "snakemake", target),
             f"--snakefile={shipped('workflow') / 'Snakefile'}",

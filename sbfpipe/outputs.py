@@ -13,6 +13,7 @@ class Outputs:
         self.predictions = root / "predictions.csv"
         self.report = root / "report.html"
         self.cache = root / "cache"
+        self.runs = root / "runs"
         self.sfsnet = root / "sfsnet" / "sfsnet.safetensors"
         self.sfsnet_record = root / "sfsnet" / "run.json"
         self.demo_videos = root / "demo_videos"
@@ -29,7 +30,7 @@ class Outputs:
         return self.root / "logs" / f"{name}.log"
 
     def run(self, split: str, stream: str) -> "RunFiles":
-        return RunFiles(self.root / "runs" / split / stream)
+        return RunFiles(self.runs / split / stream)
 
 
 class RunFiles:
@@ -37,5 +38,6 @@ class RunFiles:
         self.weights = folder / "weights.safetensors"
         self.scores = folder / "scores.h5"
         self.validation_scores = folder / "validation_scores.h5"
+        self.ensembles = folder / "ensembles"  # of the fused result: one score file for each
         self.curve = folder / "curve.csv"
         self.record = folder / "run.json"

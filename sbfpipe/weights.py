@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import digest, replacing, sha256
-from sbfpipe.settings.schema import PoseSettings
+from sbfpipe.settings.schema import LifterSettings, PoseSettings
 
 # Later releases of the wheel ship no models. It is only unpacked, so any platform's will do.
 _BLAZEPOSE_WHEEL = [
@@ -25,6 +25,11 @@ _BLAZEPOSE_FILES = {
     "mediapipe/modules/pose_detection/pose_detection.tflite": (
         "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c"
     ),
+}
+_MOTIONBERT = "walterzhu/MotionBERT"
+_MOTIONBERT_FILES = {
+    "lite": "checkpoint/pose3d/FT_MB_lite_MB_ft_h36m_global_lite/best_epoch.bin",
+    "full": "checkpoint/pose3d/FT_MB_release_MB_ft_h36m/best_epoch.bin",
 }
 _MODEL_FILES = ["*.json", "*.safetensors"]  # never a pickle
 
@@ -111,6 +116,25 @@ def fetch_pose_models(settings: PoseSettings) -> tuple[Path, Path | None]:
     own = settings.detector == settings.estimator
     detector = None if own else fetch_model(settings.detector, "pose.detector")
     return fetch_blazepose(settings.weights), detector
+
+
+def fetch_lifter(settings: LifterSettings) -> Path:
+    """MotionBERT's checkpoint: the user's own, a copy on disk, or its authors' on Hugging Face."""
+    from huggingface_hub import hf_hub_download
+
+    if settings.weights:
+        return settings.weights
+    name = _MOTIONBERT_FILES[settings.model]
+    with suppress(OSError, ValueError):
+        return Path(hf_hub_download(_MOTIONBERT, name, local_files_only=True))
+    try:
+        return Path(hf_hub_download(_MOTIONBERT, name))
+    except (OSError, ValueError) as error:
+        raise SbfpipeError(
+            f"The 3D streams need MotionBERT's weights, and {name} could not be fetched from "
+            f"huggingface.co/{_MOTIONBERT} ({type(error).__name__}). Download it and set "
+            "lifter.weights to it, or leave the streams that end in 3d out."
+        ) from error
 
 
 def fingerprint(folder: Path) -> str:

@@ -3,9 +3,10 @@ import pytest
 import torch
 
 from sbfpipe.hardware import choose_hardware
+from sbfpipe.models.dstformer import WIDTHS, DstFormer
+from sbfpipe.pose.lifter import Lifter
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.load import load_settings
-from sbfpipe.settings.schema import STREAMS
 from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source
@@ -13,6 +14,9 @@ from sbfpipe.training.batches import collate, to_device
 from sbfpipe.training.recogniser import new_network, score_clips, train_recogniser
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+GRAPH_STREAMS = ["ctrgcn_joint", "tdgcn_bone", "mstgcn_bonemotion", "mixformer_k2"]
+CONV3D_STREAMS = ["sbfconv3d_joint", "sbfconv3d_limb", "poseconv3d_joint"]
 
 
 def random_source(seed):
@@ -23,10 +27,15 @@ def random_source(seed):
     return Source(skeletons, lambda frames: Maps(packed[frames], (0, 0, 220, 220)))
 
 
-@pytest.mark.parametrize("name", STREAMS)
-def test_a_stream_trains_on_cuda_and_scores_as_on_the_cpu(name):
-    short = {"training": {"epochs": 5, "min_steps": 0}}
-    stream = create_stream(name, load_settings({"conv3d": short, "gcn": short}))
+@pytest.mark.parametrize(
+    ("preset", "name"),
+    [("lite", name) for name in CONV3D_STREAMS + GRAPH_STREAMS]
+    + [("hdbn", name) for name in GRAPH_STREAMS],
+)
+def test_a_stream_trains_on_cuda_and_scores_as_on_the_cpu(preset, name):
+    recipe = {"epochs": 40, "min_steps": 0, "milestones": [], "learning_rate": 0.004}
+    short = {section: {"training": recipe} for section in ("conv3d", "gcn", "mixformer")}
+    stream = create_stream(name, load_settings({"preset": preset, **short}))
     sources = [random_source(seed) for seed in range(8)]
     gpu, cpu = choose_hardware("cuda"), choose_hardware("cpu", "float32")
 
@@ -36,6 +45,17 @@ def test_a_stream_trains_on_cuda_and_scores_as_on_the_cpu(name):
     torch.testing.assert_close(drawn.cpu(), expected, atol=1e-3, rtol=0)
 
     network, examples = new_network(stream, 2, seed=0), list(zip(sources, [0, 1] * 4, strict=True))
-    train_recogniser(stream, network, examples, stream.settings.training, gpu, seed=0, workers=2)
+    curve = train_recogniser(stream, network, examples, stream.settings.training, gpu, 0, workers=2)
+    assert curve[-1].loss < curve[0].loss
     on_gpu, on_cpu = (score_clips(stream, network, sources, 2, where) for where in (gpu, cpu))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.03)
+
+
+def test_the_lifter_gives_on_cuda_what_it_gives_on_the_cpu():
+    torch.manual_seed(0)
+    network, settings = DstFormer(WIDTHS["lite"]), load_settings().lifter
+    on_gpu, on_cpu = (
+        Lifter(network, settings, hardware)(random_source(1).skeletons).keypoints
+        for hardware in (choose_hardware("cuda"), choose_hardware("cpu", "float32"))
+    )
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.03 * np.abs(on_cpu).max())

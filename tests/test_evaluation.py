@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.evaluation.fusion import fit_weights, fuse_calibrated
+from sbfpipe.evaluation.fusion import combine, fit_weights
 from sbfpipe.evaluation.metrics import measure
 from sbfpipe.evaluation.scores import Scores, join
 from sbfpipe.files import write_csv
@@ -24,7 +24,7 @@ def test_calibration_tames_a_weak_overconfident_stream():
         return (scores.argmax(axis=1) == labels)[100:].mean()
 
     assert accuracy(streams.mean(axis=0)) < accuracy(streams[0]) - 0.1
-    assert accuracy(fuse_calibrated(streams, weights)) > accuracy(streams[0])
+    assert accuracy(combine(streams, weights, "calibrated")) > accuracy(streams[0])
 
 
 @pytest.mark.parametrize("clips", [0, 3])
@@ -37,14 +37,15 @@ def test_with_hardly_any_validation_clips_the_streams_count_alike(clips):
 
 def test_scores_are_joined_on_id_and_unequal_sets_refused(tmp_path):
     first = Scores(["a", "é"], np.array([[1.0, 0], [0, 1]]), ["x", "y"])
-    Scores(["é", "a"], np.array([[0.25, 0.75], [0.5, 0.5]]), ["x", "y"]).write(tmp_path / "s.h5")
-    assert join([first, Scores.read(tmp_path / "s.h5")])[1].tolist() == [[0.5, 0.5], [0.25, 0.75]]
+    Scores(["é", "a"], np.array([[0.75, 0.25], [0.5, 0.5]]), ["y", "x"]).write(tmp_path / "s.h5")
+    joined = join([first, Scores.read(tmp_path / "s.h5")], ["one", "two"])
+    assert joined[1].tolist() == [[0.5, 0.5], [0.25, 0.75]]
     for other in (
         Scores(["a", "c"], first.values, ["x", "y"]),
-        Scores(first.ids, first.values, ["y", "x"]),
+        Scores(first.ids, first.values, ["x", "z"]),
     ):
         with pytest.raises(SbfpipeError, match="same clips and classes"):
-            join([first, other])
+            join([first, other], ["one", "two"])
 
 
 def test_unscored_clips_and_unseen_classes_count_as_wrong():

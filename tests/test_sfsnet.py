@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip
-from sbfpipe.errors import SbfpipeError, VideoError
+from sbfpipe.errors import ClipError, SbfpipeError
 from sbfpipe.flow.dis import dis_flow
 from sbfpipe.flow.motion import relative_motion
 from sbfpipe.hardware import choose_hardware
@@ -158,7 +158,7 @@ def test_a_checkpoint_and_the_inference_copy_give_the_same_maps(network, person,
         torch.testing.assert_close(fast.image.backbone(images), expected, atol=1e-4, rtol=0)
         assert torch.equal(loaded(images, motion), network(images, motion))
     (tmp_path / "cut.safetensors").write_bytes((tmp_path / "s.safetensors").read_bytes()[:9999])
-    with pytest.raises(SbfpipeError, match="not a whole SFSNet checkpoint"):
+    with pytest.raises(SbfpipeError, match="not a whole safetensors file"):
         load_sfsnet(tmp_path / "cut.safetensors")
 
 
@@ -177,7 +177,7 @@ def test_a_still_clip_has_an_empty_flow_map(network, person, tmp_path, noise):
     assert moving[:-1].mean() > 0.7 and not moving[-1]
 
     write_video(tmp_path / "waving.mp4", person.frames[:-1], 15)
-    with pytest.raises(VideoError, match="has changed"):
+    with pytest.raises(ClipError, match="has changed"):
         extractor(tmp_path / "waving.mp4", skeletons)
 
 

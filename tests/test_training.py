@@ -35,6 +35,14 @@ def test_a_small_set_trains_for_min_steps_on_a_warm_cosine(optimiser):
     assert max(rates) == pytest.approx(0.1) and rates[0] < 0.01 and rates[-1] < 0.001
 
 
+def test_hdbns_schedule_rises_by_epoch_and_falls_at_its_milestones():
+    _, curve = fit_line(
+        optimiser="nesterov", epochs=9, min_steps=0, warmup_epochs=5, milestones=[6, 8]
+    )
+    rates = [0.02, 0.04, 0.06, 0.08, 0.1, 0.1, 0.01, 0.01, 0.001]
+    assert [epoch.learning_rate for epoch in curve] == pytest.approx(rates)
+
+
 def test_the_seed_decides_the_result_and_loader_processes_do_not():
     assert fit_line()[0] == fit_line(workers=2)[0] != fit_line(seed=1)[0]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbfpipe import read_frames
-from sbfpipe.errors import VideoError
+from sbfpipe.errors import ClipError
 from sbfpipe.video.decode import Video
 from sbfpipe.video.encode import write_video
 
@@ -36,7 +36,7 @@ def test_shrinking_keeps_the_true_size(ramp):
 
 
 def test_a_video_past_the_limit_is_refused_before_any_frame(ramp):
-    with pytest.raises(VideoError, match="longer than 1 s"):
+    with pytest.raises(ClipError, match="longer than 1 s"):
         next(iter(Video(ramp[0], max_seconds=1)))
 
 
@@ -72,7 +72,7 @@ def test_pixels_are_made_square(shared):
     ],
 )
 def test_a_broken_file_says_why(shared, name, reason):
-    with pytest.raises(VideoError, match=f"{name}: .*{reason}"):
+    with pytest.raises(ClipError, match=f"{name}: .*{reason}"):
         list(read_frames(shared / "videos/formats" / name))
 
 

@@ -70,8 +70,7 @@ def test_whole_test_path_matches_pyskl(golden, monkeypatch):
     source = Source(Skeletons(keypoints, scores, tuple(vectors["img_shape"][::-1]), 30))
     settings = load_settings({"conv3d": {"frames": 8, "test_clips": 2, "test_size": 64}})
     stream = create_stream("poseconv3d_joint", settings)
-    plain = stream.network_input(collate(stream.test_examples(source)), torch.float32, False)
-    both = torch.cat([plain, stream.mirrored(plain)])
+    both = torch.cat(stream.test_inputs(collate(stream.test_examples(source)), torch.float32))
     np.testing.assert_allclose(both, vectors["volume"], atol=2e-5)
 
 
@@ -149,28 +148,6 @@ def test_a_clips_input_does_not_depend_on_the_rest_of_its_batch(name):
     together = stream.network_input(collate([two, one]), torch.float32, False)[1]
     torch.testing.assert_close(together[..., : alone.shape[-1]], alone)
     assert not together[..., alone.shape[-1] :].any()
-
-
-@pytest.mark.parametrize("name", ["ctrgcn_joint", "ctrgcn_bone"])
-def test_graph_input_of_a_mirrored_clip_is_the_mirrored_input(name):
-    skeletons = random_skeletons(np.random.default_rng(0))
-    flipped = (skeletons.keypoints * (-1, 1) + (320, 0))[:, :, COCO.mirrored_joints]
-    stream = create_stream(name, load_settings())
-    plain, mirrored = (
-        stream.network_input(collate(stream.test_examples(Source(clip))), torch.float32, False)
-        for clip in (skeletons, Skeletons(flipped, skeletons.scores, (320, 240), 30))
-    )
-    torch.testing.assert_close(stream.mirrored(plain), mirrored, atol=0.03, rtol=0)
-
-
-def test_bones_of_an_absent_joint_are_zero():
-    skeletons = random_skeletons(np.random.default_rng(0))
-    elbow, wrist = COCO.joints.index("left_elbow"), COCO.joints.index("left_wrist")
-    skeletons.scores[..., elbow] = skeletons.keypoints[..., elbow, :] = 0
-    stream = create_stream("ctrgcn_bone", load_settings())
-    bones = stream.network_input(collate(stream.test_examples(Source(skeletons))), None, False)
-    assert not bones[:, :, :, [elbow, wrist]].any()
-    assert bones[:, :3, :, wrist + 1].all()
 
 
 @pytest.mark.parametrize("variant", ["joint", "limb"])

@@ -13,32 +13,35 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.skeletons = Entries(folder / "skeletons")
+        self.lifted = Entries(folder / "lifted")
         self.maps = Entries(folder / "maps")
 
     def create(self) -> None:
         write_group(self.folder)
 
-    def write_skeletons(self, key: str, skeletons: Skeletons) -> None:
-        values = np.concatenate([skeletons.keypoints, skeletons.scores[..., None]], axis=-1)
+    def write_skeletons(self, key: str, skeletons: Skeletons, lifted: bool = False) -> None:
         attributes = {
-            "layout": "coco17",
+            "layout": skeletons.layout,
             "video_size": list(skeletons.size),
             "fps": skeletons.fps,
             "warning": skeletons.warning,
             "frames": skeletons.scores.shape[1],
             "occupied_frames": len(skeletons.occupied_frames),
         }
-        self.skeletons.write(key, values.swapaxes(0, 1).astype(np.float32), attributes)
+        (self.lifted if lifted else self.skeletons).write(
+            key, skeletons.joints().swapaxes(0, 1), attributes
+        )
 
-    def read_skeletons(self, key: str) -> Skeletons:
-        values, attributes = self.skeletons.read(key)
+    def read_skeletons(self, key: str, lifted: bool = False) -> Skeletons:
+        values, attributes = (self.lifted if lifted else self.skeletons).read(key)
         values = values.swapaxes(0, 1)
         return Skeletons(
-            np.ascontiguousarray(values[..., :2]),
-            np.ascontiguousarray(values[..., 2]),
+            np.ascontiguousarray(values[..., :-1]),
+            np.ascontiguousarray(values[..., -1]),
             tuple(attributes["video_size"]),
             attributes["fps"],
             attributes["warning"],
+            attributes["layout"],
         )
 
     def describe_skeletons(self, key: str) -> tuple[int, int, str]:

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow, ClipTable
-from sbfpipe.errors import VideoError
+from sbfpipe.errors import ClipError
+from sbfpipe.settings.schema import Settings
 
 
-def fatal_problems(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
+def fatal_problems(table: ClipTable, splits: Sequence[str], trains: bool) -> Iterator[str]:
     """Reasons why a split cannot be trained or tested at all."""
     for split in splits:
         classes = {clip.label for clip in table.part(split, "train")}
-        if len(classes) < 2:
+        if trains and len(classes) < 2:
             yield (
                 f"{split} has training clips of {len(classes)} class(es), and needs at least two. "
                 "Add clips, or point at the folder directly above the class folders."
@@ -27,7 +29,8 @@ def fatal_problems(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
 def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
     for split in splits:
         test = table.part(split, "test")
-        train = table.part(split, "train")
+        if not (train := table.part(split, "train")):  # only a checkpoint is evaluated
+            continue
         if unseen := {clip.label for clip in test} - {clip.label for clip in train}:
             yield f"{split} has no training clips of {some(unseen)}, which count as wrong."
         if untested := {clip.label for clip in train} - {clip.label for clip in test}:
@@ -40,14 +43,17 @@ def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
             )
 
 
-def unreadable_videos(table: ClipTable) -> list[str]:
-    """Decodes the first frame of each."""
+def unreadable_clips(table: ClipTable, settings: Settings) -> list[str]:
+    """Reads all skeleton files, or decodes the first frame of each video."""
+    if table.skeletons:
+        found = read_skeletons(table.clips, table.skeletons, settings)
+        return [str(result) for _, result in found if isinstance(result, ClipError)]
     from sbfpipe.video.decode import Video
 
     def problem(clip: ClipRow) -> str | None:
         try:
             next(iter(Video(Path(clip.path))))
-        except VideoError as error:
+        except ClipError as error:
             return str(error)
         return None
 

@@ -1,7 +1,7 @@
 """A folder of class folders, with or without train, val and test above them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 from sbfpipe.datasets.table import ClipRow, ClipTable, Split, parse_role
@@ -14,9 +14,12 @@ VIDEO_SUFFIXES = frozenset(
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
-def read_class_folders(root: Path, skip: Path | None = None) -> ClipTable:
-    """`skip` is the output folder, which may lie inside the data."""
-    videos = [path.relative_to(root) for path in _find_videos(root, skip)]
+def is_video(file: Path) -> bool:
+    return file.suffix.lower() in VIDEO_SUFFIXES
+
+
+def read_class_folders(root: Path, files: Sequence[Path]) -> ClipTable:
+    videos = [path.relative_to(root) for path in files if is_video(path)]
     # A class may well be called "train", but hardly beside "val" or "test".
     tops = {video.parts[0] for video in videos}
     others = {top for top in tops if not parse_role(top)}
@@ -44,7 +47,9 @@ def read_class_folders(root: Path, skip: Path | None = None) -> ClipTable:
     return ClipTable(clips, {"split1": split} if split else {})
 
 
-def _find_videos(root: Path, skip: Path | None) -> Iterator[Path]:
+def find_files(root: Path, skip: Path | None) -> Iterator[Path]:
+    """All that are not hidden. `skip` is the output folder, which may lie inside the data."""
+
     def refuse(error: OSError) -> None:
         raise SbfpipeError(
             f"{error.filename} cannot be listed ({error.strerror}). Check its rights."
@@ -62,5 +67,5 @@ def _find_videos(root: Path, skip: Path | None) -> Iterator[Path]:
             if not child.startswith(".") and child not in _SYSTEM_FOLDERS
         )
         for file in sorted(files):
-            if not file.startswith(".") and Path(file).suffix.lower() in VIDEO_SUFFIXES:
+            if not file.startswith("."):
                 yield folder / file

@@ -4,8 +4,11 @@ import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
-from sbfpipe.datasets.folders import read_class_folders
+from sbfpipe.datasets.folders import find_files, is_video, read_class_folders
 from sbfpipe.datasets.manifest import read_manifest
+from sbfpipe.datasets.skeletons.benchmarks import list_benchmark, recognise
+from sbfpipe.datasets.skeletons.npz import list_npz
+from sbfpipe.datasets.skeletons.pyskl import list_pyskl
 from sbfpipe.datasets.splitting import cross_validation, single_split
 from sbfpipe.datasets.table import ClipRow, ClipTable
 from sbfpipe.demo.catalogue import demo_clips
@@ -13,10 +16,13 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.schema import Settings
 
+_HDBN_ARCHIVES = ("v1.npz", "v2.npz")
+_PACKED = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
+
 
 def load_table(settings: Settings) -> ClipTable:
     """Every split of the data, whichever of them `settings.splits` selects."""
-    table = _read_source(settings)
+    table = read_source(settings)
     clips = sorted(map(_composed, table.clips), key=lambda clip: clip.id)
     _refuse_ambiguity(clips, settings.data)
     splits = table.splits
@@ -24,7 +30,7 @@ def load_table(settings: Settings) -> ClipTable:
         splits = cross_validation(clips, settings.folds, settings.seed)
     elif not splits:
         splits = single_split(clips, settings.test_share, settings.seed)
-    return ClipTable(clips, splits)
+    return replace(table, clips=clips, splits=splits)
 
 
 def chosen_splits(table: ClipTable, settings: Settings) -> list[str]:
@@ -37,7 +43,8 @@ def chosen_splits(table: ClipTable, settings: Settings) -> list[str]:
     return settings.splits or list(table.splits)
 
 
-def _read_source(settings: Settings) -> ClipTable:
+def read_source(settings: Settings) -> ClipTable:
+    """The clips in the data's own order, and only the splits that it has itself."""
     data = settings.data
     if data is None:
         folder = Outputs(settings.out).demo_videos
@@ -48,14 +55,47 @@ def _read_source(settings: Settings) -> ClipTable:
             ]
         )
     if not data.exists():
-        raise SbfpipeError(f"{data} does not exist. Give a folder of class folders or a manifest.")
-    table = read_class_folders(data, skip=settings.out) if data.is_dir() else read_manifest(data)
+        raise SbfpipeError(f"{data} does not exist. Check the path.")
+    table = _read_folder(data, settings) if data.is_dir() else _read_file(data, settings)
     if not table.clips:
         raise SbfpipeError(
             f"{data} holds no videos. Give a folder with one folder of videos for each class, "
-            "or a manifest with one row for each video."
+            "a manifest with one row for each video, or skeleton files under their official names."
+        )
+    if settings.layout not in (None, table.layout):
+        raise SbfpipeError(
+            f"{data} has {table.layout} joints, not {settings.layout}. Unset layout. To connect "
+            "them in another way, set gcn.graph or mixformer.graph."
         )
     return table
+
+
+def _read_folder(folder: Path, settings: Settings) -> ClipTable:
+    files = list(find_files(folder, skip=settings.out))
+    name: str | None = settings.dataset
+    if name is None and len({file.parent for file in files if is_video(file)}) < 2:
+        name = recognise(files)
+        if archives := [] if name else [it for it in files if it.name.lower() in _HDBN_ARCHIVES]:
+            if len({archive.parent for archive in archives}) > 1:
+                raise SbfpipeError(f"{folder} has archives in several folders. Give one of those.")
+            return list_npz(archives, settings)
+    if name is None:
+        return read_class_folders(folder, files)
+    if not (table := list_benchmark(name, files)).clips:
+        raise SbfpipeError(
+            f"{folder} has no skeleton files with the names of {name}. Check data and dataset."
+        )
+    return table
+
+
+def _read_file(file: Path, settings: Settings) -> ClipTable:
+    suffix = file.suffix.lower()
+    if suffix in _PACKED or recognise([file]):
+        how = "Unpack it, and give the folder" if suffix in _PACKED else "Give its folder"
+        raise SbfpipeError(f"{file} is no data set that can be read as it is. {how}.")
+    if suffix == ".npz":
+        return list_npz([file], settings)
+    return list_pyskl(file, settings) if suffix in (".pkl", ".pickle") else read_manifest(file)
 
 
 def _composed(clip: ClipRow) -> ClipRow:

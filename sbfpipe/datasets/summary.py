@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TypedDict
 
-from sbfpipe.datasets.checks import fatal_problems, split_warnings, unreadable_videos
+from sbfpipe.datasets.checks import fatal_problems, split_warnings, unreadable_clips
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import Settings
@@ -23,9 +23,10 @@ def summarise(settings: Settings) -> tuple[Summary, bool]:
     try:
         table = load_table(settings)
         splits = chosen_splits(table, settings)
+        unreadable = unreadable_clips(table, settings)
     except SbfpipeError as error:
         return Summary(clips=0, classes=[], splits={}, problems=[str(error)]), False
-    fatal, unreadable = list(fatal_problems(table, splits)), unreadable_videos(table)
+    fatal = list(fatal_problems(table, splits, trains=not settings.only_evaluates))
     summary = Summary(
         clips=len(table.clips),
         classes=table.classes,

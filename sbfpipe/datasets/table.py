@@ -1,7 +1,11 @@
-"""The clip table: what every source of videos is turned into."""
+"""The clip table: what every source of clips is turned into."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.progress import log
 
 Role = Literal["train", "val", "test"]
 Split = dict[str, Role]  # by clip id; a clip that the split does not use is left out
@@ -30,14 +34,51 @@ class ClipRow:
         return f"group {self.group.casefold()}" if self.group else f"clip {self.id}"
 
 
+class SkeletonFormat(NamedTuple):
+    name: str
+    layout: str
+    axes: int
+
+    @property
+    def is_archive(self) -> bool:
+        """Whether one file holds many clips."""
+        return self.name in ("npz", "pyskl")
+
+
 @dataclass(frozen=True)
 class ClipTable:
     clips: list[ClipRow]
     splits: dict[str, Split] = field(default_factory=dict)
+    skeletons: SkeletonFormat | None = None  # None for videos
+    numbered_classes: list[str] = field(default_factory=list)  # where the data numbers them
+
+    @property
+    def layout(self) -> str:
+        return self.skeletons.layout if self.skeletons else "coco17"
+
+    @property
+    def axes(self) -> int:
+        return self.skeletons.axes if self.skeletons else 2
 
     @property
     def classes(self) -> list[str]:
         return sorted({clip.label for clip in self.clips})
+
+    def classes_by_number(self, count: int, file: Path) -> list[str]:
+        """Names for the outputs of a peer's network or score file, which only numbers them."""
+        known = self.numbered_classes or self.classes
+        # An archive's last classes may simply have no clips in it.
+        if len(known) < count and self.skeletons and self.skeletons.is_archive:
+            log.warning(f"{file} has {count} classes; the data's are taken for its first ones")
+            return known + [f"class {number}" for number in range(len(known), count)]
+        if len(known) != count:
+            raise SbfpipeError(
+                f"{file} has {count} classes, but the data has {len(known)}. "
+                "Give the data set that it belongs to or, with a checkpoint, set finetune=true."
+            )
+        if not self.numbered_classes:
+            log.warning(f"the classes of {file} are taken to be the data's, in sorted order")
+        return known
 
     def part(self, split: str, role: Role) -> list[ClipRow]:
         roles = self.splits[split]
@@ -45,8 +86,18 @@ class ClipTable:
 
     def to_json(self) -> dict[str, Any]:
         rows = [[clip.id, clip.path, clip.label, clip.group] for clip in self.clips]
-        return {"clips": rows, "splits": self.splits}
+        return {
+            "clips": rows,
+            "splits": self.splits,
+            "skeletons": self.skeletons,
+            "numbered_classes": self.numbered_classes,
+        }
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls([ClipRow(*row) for row in content["clips"]], content["splits"])
+        return cls(
+            [ClipRow(*row) for row in content["clips"]],
+            content["splits"],
+            SkeletonFormat(*content["skeletons"]) if content.get("skeletons") else None,
+            content.get("numbered_classes", []),
+        )

@@ -1,5 +1,6 @@
 """Class probabilities for clips, and their HDF5 file."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,23 +34,36 @@ class Scores:
         try:
             with h5py.File(path) as file:
                 ids, classes = (list(file[name].asstr()[:]) for name in ("ids", "classes"))
-                return cls(ids, file["scores"][:], classes)
-        except (OSError, KeyError) as error:
+                values = file["scores"][:]
+            if values.shape != (len(ids), len(classes)) or not (values >= 0).all():
+                raise ValueError("scores must be probabilities, of ids x classes")
+            return cls(ids, values, classes)
+        except (OSError, KeyError, TypeError, ValueError) as error:
             raise SbfpipeError(
-                f"{path} is no whole score file ({error}). Delete it and run again."
+                f"{path} is no whole score file ({error}). Copy it again or, if it is this "
+                "run's own, delete it and run again."
             ) from error
 
 
-def join(streams: Sequence[Scores]) -> Floats:
-    """(streams, clips, classes), with every stream's rows in the order of the first one's ids."""
-    first = streams[0]
-    aligned = []
-    for scores in streams:
-        if scores.classes != first.classes or set(scores.ids) != set(first.ids):
-            raise SbfpipeError(
-                "Scores can only be fused if they cover the same clips and classes. "
-                "Train all streams on the same data."
-            )
-        row = {id_: index for index, id_ in enumerate(scores.ids)}
-        aligned.append(scores.values[[row[id_] for id_ in first.ids]])
+def join(streams: Sequence[Scores], names: Sequence[str]) -> Floats:
+    """(streams, clips, classes), with all rows and columns in the first one's order."""
+    first, aligned = streams[0], []
+    for scores, name in zip(streams, names, strict=True):
+        rows = _positions(scores.ids, first.ids, "clip", name, names[0])
+        columns = _positions(scores.classes, first.classes, "class", name, names[0])
+        aligned.append(scores.values[np.ix_(rows, columns)])
     return np.stack(aligned)
+
+
+def _positions(own: list[str], wanted: list[str], kind: str, name: str, first: str) -> list[int]:
+    positions = {text: position for position, text in enumerate(own)}
+    if len(positions) < len(own):
+        twice = Counter(own).most_common(1)[0][0]
+        raise SbfpipeError(f"{name} has the {kind} '{twice}' twice. Give each one name of its own.")
+    if differing := positions.keys() ^ wanted:
+        raise SbfpipeError(
+            f"Scores can only be fused if they cover the same clips and classes, but {name} and "
+            f"{first} have {len(own)} and {len(wanted)}, and only one has the {kind} "
+            f"'{min(differing)}'. Use the same data, split and seed for all streams."
+        )
+    return [positions[text] for text in wanted]

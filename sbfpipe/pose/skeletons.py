@@ -1,6 +1,7 @@
 """The skeletons of one clip, and the box around them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,13 +15,19 @@ _COMPACT_MIN_EXTENT = 10  # pixels
 class Skeletons:
     """An absent person or joint has coordinates and score zero."""
 
-    keypoints: Floats  # (persons, T, joints, 2): x, y in video pixels
+    keypoints: Floats  # (persons, T, joints, 2 or 3); from a video, x and y in its pixels
     scores: Floats  # (persons, T, joints)
     size: tuple[int, int]  # the upright video's width and height
-    fps: float
+    fps: float  # 0 if unknown
     warning: str = ""  # from the decoder
+    layout: str = "coco17"
 
-    @property
+    def joints(self, frames: Integers | slice = slice(None), persons: int | None = None) -> Floats:
+        """A new (persons, frames, joints, axes + 1): the coordinates, then the score."""
+        parts = [self.keypoints[:persons, frames], self.scores[:persons, frames, :, None]]
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    @cached_property
     def occupied_frames(self) -> Integers:
         """Indices of the frames with somebody in them."""
         return np.flatnonzero(self.scores.any(axis=(0, 2)))

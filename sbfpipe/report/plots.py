@@ -43,9 +43,11 @@ def confusion_plot(truth: Sequence[str], predicted: Sequence[str]) -> str:
 def loss_plot(curves: Mapping[str, Sequence[float]]) -> str:
     figure = Figure((5, 2.8))
     axes = figure.add_subplot(xlabel="epoch", ylabel="training loss")
-    for stream, losses in curves.items():
-        axes.plot(range(1, len(losses) + 1), losses, label=stream)
-    axes.legend(frameon=False)
+    for number, (stream, losses) in enumerate(curves.items()):
+        style = ("-", "--", ":", "-.")[number // 10 % 4]  # there are ten colours
+        axes.plot(range(1, len(losses) + 1), losses, style, label=stream)
+    columns = -(-len(curves) // 12)
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), ncols=columns)
     axes.spines[["top", "right"]].set_visible(False)
     return _svg(figure)
 

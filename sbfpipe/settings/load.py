@@ -9,9 +9,9 @@ import yaml
 from pydantic import ValidationError
 
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.settings.schema import Settings
-
-Tree = dict[str, Any]
+from sbfpipe.settings.schema import Settings, section_of
+from sbfpipe.settings.streams import expand
+from sbfpipe.settings.trees import Tree, merge
 
 
 def shipped(folder: str) -> Path:
@@ -39,10 +39,11 @@ def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
         name = f"{data.parent.name}-{data.stem}" if data.is_file() else data.name
         tree["out"] = Path("results", name)
     try:
-        return Settings.model_validate(tree)
+        settings = Settings.model_validate(tree)
     except ValidationError as error:
-        lines = [_explain(problem, defaults) for problem in error.errors()]
-        raise SbfpipeError("\n  ".join(["These settings cannot be used:", *lines])) from None
+        raise _refusal(error, defaults) from None
+    _check_per_stream(settings, defaults)
+    return settings
 
 
 def read_yaml(path: Path) -> Tree:
@@ -71,22 +72,31 @@ def parse_assignments(assignments: Iterable[str]) -> Tree:
     return tree
 
 
-def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> Tree:
-    merged = dict(base)
-    for key, value in overlay.items():
-        both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = merge(merged[key], value) if both_sections else value
-    return merged
+def _check_per_stream(settings: Settings, defaults: Tree) -> None:
+    for key in settings.per_stream:
+        split, _, name = key.rpartition("/")
+        try:
+            for stream in expand([name]):
+                settings.recogniser(stream, split)
+        except ValidationError as error:
+            raise _refusal(error, defaults[section_of(stream)], f"per_stream.{key}.") from None
+        except ValueError as error:
+            raise SbfpipeError(f"per_stream: {error}") from None
+
+
+def _refusal(error: ValidationError, defaults: Tree, prefix: str = "") -> SbfpipeError:
+    lines = [prefix + _explain(problem, defaults) for problem in error.errors()]
+    return SbfpipeError("\n  ".join(["These settings cannot be used:", *lines]))
 
 
 def _explain(problem: Mapping[str, Any], defaults: Tree) -> str:
-    *sections, key = (str(part) for part in problem["loc"])
+    *sections, key = [str(part) for part in problem["loc"]] or [""]
     name = ".".join([*sections, key])
     if problem["type"] != "extra_forbidden":
-        cause = problem["msg"].removeprefix("Value error, ")
-        return f"{name}: {cause} (got {problem['input']!r})"
+        cause, given = problem["msg"].removeprefix("Value error, "), problem["input"]
+        return f"{name}: {cause}" + ("" if isinstance(given, dict) else f" (got {given!r})")
     for section in sections:
-        defaults = defaults[section]
+        defaults = defaults.get(section, {})
     if close := difflib.get_close_matches(key, defaults, n=1):
         return f"{name}: no such setting; did you mean {'.'.join([*sections, close[0]])}?"
-    return f"{name}: no such setting; those here are {', '.join(defaults)}"
+    return f"{name}: no such setting" + (f"; those here are {', '.join(defaults)}" * bool(defaults))

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,13 +14,14 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
-STREAMS = (
-    "sbfconv3d_joint", "sbfconv3d_limb", "poseconv3d_joint", "poseconv3d_limb",
-    "ctrgcn_joint", "ctrgcn_bone",
-)  # fmt: skip
+from sbfpipe.errors import SbfpipeError
+from sbfpipe.pose.layouts import LAYOUTS, Layout
+from sbfpipe.settings.streams import GCNS, StreamName, expand, is_conv3d
+from sbfpipe.settings.trees import Tree, merge
 
 
 def _as_list(value: object) -> object:
@@ -30,12 +31,6 @@ def _as_list(value: object) -> object:
 
 def _unique_names(names: list[str]) -> list[str]:
     return list(dict.fromkeys(name.lower() for name in names))
-
-
-def _known_streams(names: list[str]) -> list[str]:
-    if unknown := [name for name in names if name not in STREAMS]:
-        raise ValueError(f"there is no stream '{unknown[0]}'; choose from {', '.join(STREAMS)}")
-    return names
 
 
 def _as_path(value: object) -> object:
@@ -52,6 +47,7 @@ def _name_or_folder(value: str) -> str:
 Names = Annotated[
     list[str], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_unique_names)
 ]
+Name = Annotated[str, AfterValidator(str.lower)]
 Sizes = Annotated[list[PositiveInt], Field(min_length=1), BeforeValidator(_as_list)]
 UserPath = Annotated[Path, BeforeValidator(_as_path)]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(_name_or_folder)]
@@ -70,11 +66,22 @@ class Recipe(Section):
     epochs: PositiveInt
     min_steps: NonNegativeInt
     batch_size: Annotated[int, Field(ge=2)]
-    optimiser: Literal["adamw", "sgd"]
+    optimiser: Literal["adamw", "sgd", "nesterov"]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     warmup: Share
-    clip_gradients: PositiveFloat
+    clip_gradients: PositiveFloat | None
+    milestones: Annotated[list[PositiveInt], BeforeValidator(_as_list)] = []
+    warmup_epochs: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _milestones_are_reached(self) -> Self:
+        if max(self.milestones, default=0) >= self.epochs:
+            raise ValueError(
+                f"milestones {self.milestones} must lie before epoch {self.epochs}, the last; "
+                "shorten them with the epochs, or set them to [] for a cosine"
+            )
+        return self
 
 
 class PoseSettings(Section):
@@ -120,7 +127,7 @@ class RecogniserSettings(Section):
 
 
 class Conv3dSettings(RecogniserSettings):
-    network: Literal["compact", "slowonly_r50"]
+    network: Literal["compact", "slowonly_r50", "slowonly_r50_346", "c3d_s", "x3d_s"]
     train_size: Annotated[int, Field(ge=8, le=256)]
     test_size: Annotated[int, Field(ge=8, le=256)]
     sigma: Annotated[float, Field(ge=0.1, le=4)]
@@ -128,19 +135,79 @@ class Conv3dSettings(RecogniserSettings):
     body_flow_weight: NonNegativeFloat
 
 
-class GcnSettings(RecogniserSettings):
+class GraphSettings(RecogniserSettings):
+    width_step: ClassVar[int] = 8
+
     widths: Sizes
     persons: PositiveInt
+    skip_empty_persons: bool
+    feeder: Literal["standard", "hdbn"]
+    mirror: bool
+    graph: Name | None
 
     @model_validator(mode="after")
     def _widths_divide(self) -> Self:
-        if any(width % 8 for width in self.widths):
-            raise ValueError("every entry of widths must be a multiple of 8")
+        if any(width % self.width_step for width in self.widths):
+            raise ValueError(f"every entry of widths must be a multiple of {self.width_step}")
         return self
 
 
+class MixformerSettings(GraphSettings):
+    width_step: ClassVar[int] = 40  # five temporal branches, and eight groups of channels
+
+
+Recogniser = Conv3dSettings | GraphSettings
+
+
+class LayoutSettings(Section):
+    joints: Annotated[list[str], Field(min_length=2, max_length=256), BeforeValidator(_as_list)]
+    parents: Annotated[list[str], BeforeValidator(_as_list)]
+
+    @model_validator(mode="after")
+    def _parents_are_joints(self) -> Self:
+        if not len(set(self.joints)) == len(self.joints) == len(self.parents):
+            raise ValueError("give each joint a name of its own, and one parent")
+        self.as_layout()
+        return self
+
+    def as_layout(self) -> Layout:
+        numbers = {str(number): number for number in range(len(self.joints))}
+        if not set(self.parents) <= set(numbers) or set(self.parents) <= set(self.joints):
+            numbers = {name: number for number, name in enumerate(self.joints)}
+        if unknown := [parent for parent in self.parents if parent not in numbers]:
+            raise ValueError(
+                f"the parent '{unknown[0]}' is no joint; give all by name, or all by number from 0"
+            )
+        return Layout(tuple(self.joints), tuple(numbers[parent] for parent in self.parents))
+
+
+class LifterSettings(Section):
+    model: Literal["lite", "full"]
+    weights: UserPath | None
+    procedure: Literal["motionbert", "hdbn"]
+
+    @property
+    def layout(self) -> str:
+        """Of its output. HDBN's release takes it for the COCO joints that it put in."""
+        return "coco17" if self.procedure == "hdbn" else "h36m17"
+
+
 class FusionSettings(Section):
-    method: Literal["calibrated", "equal"]
+    method: Literal["calibrated", "equal", "fixed", "published"]
+    weights: dict[str, PositiveFloat]
+
+    @field_validator("weights")
+    @classmethod
+    def _by_stream(cls, weights: dict[str, float]) -> dict[str, float]:
+        named = ((expand([name.lower()]), weight) for name, weight in weights.items())
+        widest_first = sorted(named, key=lambda pair: -len(pair[0]))
+        return {stream: weight for streams, weight in widest_first for stream in streams}
+
+    @model_validator(mode="after")
+    def _weights_are_used(self) -> Self:
+        if self.weights and self.method != "fixed":
+            raise ValueError("weights are only used with method: fixed; set that, or remove them")
+        return self
 
 
 class DemoSettings(Section):
@@ -151,10 +218,13 @@ class DemoSettings(Section):
 
 class Settings(Section):
     data: UserPath | None
+    dataset: Literal["uav_human", "ntu60", "ntu120", "nw_ucla"] | None
+    layout: Name | None
+    layouts: dict[Name, LayoutSettings]
     out: UserPath
     preset: str
     splits: Names | None
-    streams: Annotated[Names, AfterValidator(_known_streams)]
+    streams: Annotated[Names, AfterValidator(expand)]
     folds: Annotated[int, Field(ge=2, le=100)] | None
     seed: Seed
     test_share: Annotated[float, Field(gt=0, le=0.5)]
@@ -166,13 +236,43 @@ class Settings(Section):
     flow: FlowSettings
     sfsnet: SfsnetSettings
     conv3d: Conv3dSettings
-    gcn: GcnSettings
+    lifter: LifterSettings
+    gcn: GraphSettings
+    mixformer: MixformerSettings
+    per_stream: dict[Name, Tree]
+    checkpoint: UserPath | None
+    finetune: bool
     fusion: FusionSettings
     demo: DemoSettings
 
-    def recogniser(self, stream: str) -> Conv3dSettings | GcnSettings:
-        return self.gcn if stream.startswith("ctrgcn") else self.conv3d
+    @property
+    def only_evaluates(self) -> bool:
+        return self.checkpoint is not None and not self.finetune
+
+    def recogniser(self, stream: str, split: str = "") -> Recogniser:
+        """Its section, under the entries of `per_stream` that name it, the narrowest on top."""
+        own: Recogniser = getattr(self, section_of(stream))
+        entries = []
+        for key, changes in self.per_stream.items():
+            its_split, _, name = key.rpartition("/")
+            if its_split in ("", split) and stream in (streams := expand([name])):
+                entries.append((-len(streams), its_split, changes))
+        for *_, changes in sorted(entries, key=lambda entry: entry[:2]):
+            own = own.model_validate(merge(own.model_dump(), changes))
+        return own
+
+    def layout_named(self, name: str) -> Layout:
+        if name in self.layouts:
+            return self.layouts[name].as_layout()
+        if name not in LAYOUTS:
+            raise SbfpipeError(
+                f"There is no joint layout '{name}'. Choose from "
+                f"{', '.join([*LAYOUTS, *self.layouts])}, or define it under `layouts`."
+            )
+        return LAYOUTS[name]
 
 
-def uses_maps(stream: str) -> bool:
-    return stream.startswith("sbfconv3d")
+def section_of(stream: str) -> str:
+    if is_conv3d(stream):
+        return "conv3d"
+    return "gcn" if StreamName.parse(stream).network in GCNS else "mixformer"

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from sbfpipe.arrays import Bools, Box, Floats, Image
-from sbfpipe.errors import VideoError
+from sbfpipe.errors import ClipError
 from sbfpipe.flow.dis import dis_flow
 from sbfpipe.flow.motion import relative_motion
 from sbfpipe.pose.skeletons import Skeletons, compact_box
@@ -50,7 +50,7 @@ class ClipCrop:
                 break
             yield index, self.cut(frame)
         if index != expected - 1 or video.size != tuple(self._size):
-            raise VideoError(path, "has changed since its skeletons were extracted; run again")
+            raise ClipError(path, "has changed since its skeletons were extracted; run again")
 
     def cut(self, frame: Image) -> Image:
         """From a frame of the video, shrunk or not. Beyond the frame, its edge is repeated."""

@@ -1,10 +1,9 @@
 """One job extracts a batch of clips, and leaves a receipt that says what became of each."""
 
 import zlib
-from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
-from sbfpipe.datasets.table import ClipRow
+from sbfpipe.datasets.table import ClipRow, ClipTable
 from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs
 
@@ -15,14 +14,17 @@ _FEWEST_CLIPS_TO_SHARE = 32
 class Outcome(TypedDict):
     status: Literal["ok", "no_person", "unreadable"]
     reason: str
-    video: str  # the SHA-256 of its file
+    video: str  # the SHA-256 of its file; empty for skeleton data
     key: str  # of the skeletons' cache entry
     frames: int
     occupied_frames: int
 
 
-def into_batches(clips: Sequence[ClipRow]) -> dict[str, list[ClipRow]]:
+def into_batches(table: ClipTable) -> dict[str, list[ClipRow]]:
     """By a hash of the id, so that a new video changes one batch and not all after it."""
+    clips = table.clips
+    if table.skeletons and table.skeletons.is_archive:  # each job would have to load all of it
+        return {"1of1": clips}
     count = 1 if len(clips) < _FEWEST_CLIPS_TO_SHARE else 2
     while count * _MOST_CLIPS_A_BATCH < len(clips):
         count *= 2
@@ -32,14 +34,14 @@ def into_batches(clips: Sequence[ClipRow]) -> dict[str, list[ClipRow]]:
     return {f"{number}of{count}": batch for number, batch in enumerate(batches, 1) if batch}
 
 
-def read_outcomes(outputs: Outputs, clips: Sequence[ClipRow]) -> dict[str, Outcome]:
+def read_outcomes(outputs: Outputs, table: ClipTable) -> dict[str, Outcome]:
     """What the pose stage made of each clip."""
-    return read_receipts(outputs, "skeletons", clips)
+    return read_receipts(outputs, "skeletons", table)
 
 
-def read_receipts(outputs: Outputs, stage: str, clips: Sequence[ClipRow]) -> dict[str, Any]:
+def read_receipts(outputs: Outputs, stage: str, table: ClipTable) -> dict[str, Any]:
     """The receipts of all batches, as one."""
     merged: dict[str, Any] = {}
-    for batch in into_batches(clips):
+    for batch in into_batches(table):
         merged |= read_json(outputs.receipt(stage, batch))
     return merged

@@ -26,11 +26,11 @@ def extract_maps(job: Job, batch: str) -> None:
             store.write_maps(key, extractor(Path(clip.path), store.read_skeletons(skeletons_key)))
         return skeletons_key, key
 
-    clips = into_batches(job.table.clips)[batch]
+    clips = into_batches(job.table)[batch]
     usable = [clip for clip in clips if outcomes[clip.id]["status"] == "ok"]
     write_json(job.outputs.receipt("maps", batch), dict(job.each_clip(extract, usable)))
 
 
 def index_maps(job: Job) -> None:
     """By the skeletons' key, not the clip's id, so that a replaced video's maps are never found."""
-    job.store.maps.write_index(read_receipts(job.outputs, "maps", job.table.clips))
+    job.store.maps.write_index(read_receipts(job.outputs, "maps", job.table))

@@ -13,13 +13,17 @@ from typing import Any
 from sbfpipe.datasets.checks import fatal_problems, split_warnings
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.evaluation.weights import set_weights
 from sbfpipe.files import digest, read_json, write_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import load_settings
-from sbfpipe.settings.schema import uses_maps
+from sbfpipe.settings.streams import uses_maps
 from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, versions
 from sbfpipe.stages.batches import into_batches
+from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.states import file_state, model_state, sfsnet_state
+from sbfpipe.stages.stream_inputs import check_graph, input_of, usable_streams
+from sbfpipe.weights import fetch_lifter
 
 _MOST_THREADS = 16  # small batches gain nothing from more
 
@@ -30,15 +34,18 @@ class Plan:
         settings = load_settings(config)
         if gpus == 0:
             settings = settings.model_copy(update={"device": "cpu"})
-        self.settings = settings
         self.table = load_table(settings)
+        streams, self._note = usable_streams(self.table, settings, are_chosen="streams" in config)
+        self.settings = settings = settings.model_copy(update={"streams": streams})
         self.splits = chosen_splits(self.table, settings)
-        self.batches = into_batches(self.table.clips)
+        self.batches = into_batches(self.table)
         self.is_demo = settings.data is None
         self.needs_maps = any(map(uses_maps, settings.streams))
+        self.needs_lifting = any(map(self.is_lifted, settings.streams))
         self.gpus_a_job = int(settings.device != "cpu")
         self._cores, self._gpus = cores, gpus if self.gpus_a_job else None
         self._check_data()
+        self._check_streams()
         self._check_output_folder()
         self.trains_sfsnet = not (settings.sfsnet.checkpoint or self._sfsnet_is_current())
 
@@ -53,10 +60,21 @@ class Plan:
         """For the jobs to read. It is no rule's input: each `state` covers the part that counts."""
         write_json(Outputs(self.settings.out).table, self.table.to_json())
 
+    def check_lifter(self) -> None:
+        """Before any job, so that nobody waits for an extraction to learn of missing weights."""
+        if self.needs_lifting:
+            file = fetch_lifter(self.settings.lifter)
+            from sbfpipe.pose.lifter import load_dstformer
+
+            load_dstformer(file, self.settings.lifter.model)
+
+    def is_lifted(self, stream: str) -> bool:
+        return input_of(stream, self.table, self.settings).is_lifted
+
     def describe(self) -> str:
         table = self.table
         counts = f"{len(table.clips)} clips in {len(table.classes)} classes"
-        return "\n".join([counts, *split_warnings(table, self.splits)])
+        return "\n".join([counts, *self._note.splitlines(), *split_warnings(table, self.splits)])
 
     def command(self, stage: str, *wildcards: str) -> str:
         """A rule's shell template."""
@@ -87,8 +105,16 @@ class Plan:
             (clip.id, None if self.is_demo else file_state(clip.path))
             for clip in self.batches[batch]
         ]
+        if self.table.skeletons:
+            persons = self.settings.pose.max_persons
+            return digest(versions.IMPORT, self.table.skeletons, persons, videos)
         pose = self.settings.pose.model_dump()
         return digest(versions.SKELETONS, pose, self.settings.max_clip_seconds, videos)
+
+    def lifter_state(self) -> str:
+        lifter = self.settings.lifter
+        weights = lifter.weights and file_state(lifter.weights)
+        return digest(versions.LIFTING, lifter.model_dump(), weights)
 
     def sfsnet_state(self) -> str:
         return sfsnet_state(self.settings)
@@ -100,9 +126,14 @@ class Plan:
 
     def stream_state(self, split: str, stream: str) -> str:
         settings = self.settings
+        checkpoint = find_checkpoint(settings, split, stream)
         return digest(
             versions.RECOGNISERS,
-            settings.recogniser(stream).model_dump(),
+            settings.recogniser(stream, split).model_dump(),
+            {name: layout.model_dump() for name, layout in settings.layouts.items()},
+            checkpoint and [checkpoint, file_state(checkpoint), settings.finetune],
+            # They name the outputs of a published network.
+            checkpoint and (self.table.numbered_classes or self.table.classes),
             [settings.seed, settings.validation_share, settings.precision],
             self.split_state(split),
         )
@@ -132,7 +163,8 @@ class Plan:
 
     def _check_data(self) -> None:
         data, clips = self.settings.data, self.table.clips
-        if problems := list(fatal_problems(self.table, self.splits)):
+        trains = not self.settings.only_evaluates
+        if problems := list(fatal_problems(self.table, self.splits, trains)):
             raise SbfpipeError(f"{data or 'The demo'}: {' '.join(problems)}")
         if not self.is_demo and not any(Path(clip.path).is_file() for clip in clips):
             raise SbfpipeError(
@@ -144,6 +176,32 @@ class Plan:
             raise SbfpipeError(
                 f"sfsnet.checkpoint: {checkpoint} does not exist. "
                 "Give an earlier run's sfsnet/sfsnet.safetensors, or unset it to train SFSNet."
+            )
+
+    def _check_streams(self) -> None:
+        settings = self.settings
+        if settings.finetune and not settings.checkpoint:
+            raise SbfpipeError("finetune needs weights to start from. Set checkpoint.")
+        for key in settings.per_stream:
+            if (split := key.rpartition("/")[0]) and split not in self.table.splits:
+                raise SbfpipeError(
+                    f"per_stream.{key}: the data has no split '{split}'. "
+                    f"Choose from: {', '.join(self.table.splits)}."
+                )
+        for split in self.splits:
+            set_weights(settings.fusion, split, settings.streams)
+            for stream in settings.streams:
+                check_graph(stream, split, self.table, settings)
+                file = find_checkpoint(settings, split, stream)
+                is_published = file and file.suffix != ".safetensors"
+                if is_published and self.is_lifted(stream) and settings.lifter.procedure != "hdbn":
+                    raise SbfpipeError(
+                        f"{file} was trained on HDBN's own lifting. Set lifter.procedure=hdbn."
+                    )
+        if self.needs_lifting and (file := settings.lifter.weights) and not file.is_file():
+            raise SbfpipeError(
+                f"lifter.weights: {file} is no file. Give MotionBERT's best_epoch.bin, or unset "
+                "it to have it downloaded."
             )
 
     def _check_output_folder(self) -> None:

@@ -1,7 +1,10 @@
-"""Train one stream on one split, and score its validation and test clips."""
+"""Train one stream on one split, or take its checkpoint, and score validation and test clips."""
 
 import time
+from collections.abc import Callable
 from functools import cache, partial
+
+from torch import nn
 
 from sbfpipe.cache.reader import MapReader
 from sbfpipe.datasets.splitting import hold_out
@@ -10,67 +13,65 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import write_csv, write_json
 from sbfpipe.progress import log
-from sbfpipe.settings.schema import Recipe, uses_maps
+from sbfpipe.settings.schema import Recipe
+from sbfpipe.settings.streams import uses_maps
+from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.stream_inputs import input_of
 from sbfpipe.streams.registry import create_stream
-from sbfpipe.streams.stream import Source
+from sbfpipe.streams.stream import Source, Stream
+from sbfpipe.training.checkpoints import read_checkpoint, save_checkpoint
 from sbfpipe.training.loop import Epoch
 from sbfpipe.training.recogniser import new_network, refit_recipe, score_clips, train_recogniser
-from sbfpipe.training.weights import save_weights
 
 _MAP_MEMORY_BYTES = 400_000_000
 
 
 def train_stream(job: Job, split: str, name: str) -> None:
     started = time.perf_counter()
-    settings, store, files = job.settings, job.store, job.outputs.run(split, name)
-    keys = store.skeletons.read_index()
+    settings, files = job.settings, job.outputs.run(split, name)
+    keys = job.store.skeletons.read_index()
     training, validation, test = (
         [clip for clip in job.table.part(split, role) if clip.id in keys]
         for role in ("train", "val", "test")
     )
+    if settings.only_evaluates:  # nothing is held out either: the checkpoint may have seen it
+        training = []
     # Clips that the data itself marks as validation are never trained on.
     held = set() if validation else hold_out(training, settings.validation_share, settings.seed)
     if held:
         validation = [clip for clip in training if clip.id in held]
         training = [clip for clip in training if clip.id not in held]
     classes = sorted({clip.label for clip in training})
-    if len(classes) < 2:
+    if len(classes) < 2 and not settings.only_evaluates:
         raise SbfpipeError(
             f"The training clips of {split} that can be read and show a person cover "
             f"{len(classes)} class(es), and two are needed. {job.outputs.clips} gives the reasons."
         )
 
     hardware, workers = job.training_hardware()
-    map_keys = store.maps.read_index() if uses_maps(name) else None
-    reader = MapReader(store, _MAP_MEMORY_BYTES // max(1, workers))
-
-    @cache  # the refit uses the same clips again
-    def source(clip: ClipRow) -> Source:
-        key = keys[clip.id]
-        return Source(
-            store.read_skeletons(key), partial(reader, map_keys[key]) if map_keys else None
-        )
+    stream, network, classes = _starting_point(job, split, name, classes)
+    source = _sources(job, name, keys, workers)
+    numbers = {label: number for number, label in enumerate(classes)}
 
     def fit(clips: list[ClipRow], recipe: Recipe) -> list[Epoch]:
-        examples = [(source(clip), classes.index(clip.label)) for clip in clips]
+        examples = [(source(clip), numbers[clip.label]) for clip in clips]
         return train_recogniser(stream, network, examples, recipe, hardware, settings.seed, workers)
 
     def score(clips: list[ClipRow]) -> Scores:
         values = score_clips(stream, network, list(map(source, clips)), len(classes), hardware)
         return Scores([clip.id for clip in clips], values, classes)
 
-    stream = create_stream(name, settings)
-    network = new_network(stream, len(classes), settings.seed)
     log.info(f"{len(training)} training, {len(validation)} validation and {len(test)} test clips")
-    curve = fit(training, stream.settings.training)
+    curve = fit(training, stream.settings.training) if training else []
     score(validation).write(files.validation_scores)
     if held and stream.settings.refit:
         log.info("the held-out training clips are scored, and now join the others")
         training += validation
         more = fit(training, refit_recipe(stream.settings.training, stream.settings.refit))
         curve += [epoch._replace(epoch=len(curve) + epoch.epoch) for epoch in more]
-    save_weights(network, files.weights, {"stream": name, "classes": classes})
+    layout = input_of(name, job.table, settings).layout
+    save_checkpoint(network, files.weights, name, stream.settings, layout, classes)
     write_csv(files.curve, Epoch._fields, curve)
     score(test).write(files.scores)
     record = {
@@ -79,6 +80,55 @@ def train_stream(job: Job, split: str, name: str) -> None:
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
         "seconds": time.perf_counter() - started,
         "seed": settings.seed,
+        "stream_settings": stream.settings.model_dump(),
         **job.provenance(hardware),
     }
     write_json(files.record, record)
+
+
+def _starting_point(
+    job: Job, split: str, name: str, classes: list[str]
+) -> tuple[Stream, nn.Module, list[str]]:
+    """A new network or the checkpoint's, with its classes. `classes` are the training clips'."""
+    settings = job.settings
+    own, (layout, axes, _) = settings.recogniser(name, split), input_of(name, job.table, settings)
+    if (file := find_checkpoint(settings, split, name)) is None:
+        stream = create_stream(name, settings, own, layout, axes)
+        return stream, new_network(stream, len(classes), settings.seed), classes
+
+    log.info(f"{'evaluating' if settings.only_evaluates else 'starting from'} {file}")
+    checkpoint = read_checkpoint(file, name)
+    if checkpoint.layout != layout:
+        raise SbfpipeError(
+            f"{file} was trained on {checkpoint.layout} joints, but {name} gets {layout} here. "
+            "Give data with its joints or, for HDBN's 3D checkpoints, set lifter.procedure=hdbn."
+        )
+    if settings.only_evaluates:
+        if checkpoint.stream != name:
+            raise SbfpipeError(f"{file} is of {checkpoint.stream}, not of {name}. Change streams.")
+        classes = checkpoint.classes or job.table.classes_by_number(checkpoint.outputs, file)
+        if not set(classes) & set(job.table.classes):
+            raise SbfpipeError(f"{file} knows none of this data's classes. Set finetune=true.")
+    its_classes = checkpoint.classes or job.table.numbered_classes
+    is_same = its_classes == classes and len(classes) == checkpoint.outputs
+    stream = create_stream(name, settings, checkpoint.adopted_by(own), layout, axes)
+    network = new_network(stream, len(classes), settings.seed)
+    checkpoint.load_into(network, keep_head=is_same or settings.only_evaluates)
+    return stream, network, classes
+
+
+def _sources(
+    job: Job, name: str, keys: dict[str, str], workers: int
+) -> Callable[[ClipRow], Source]:
+    store, is_lifted = job.store, input_of(name, job.table, job.settings).is_lifted
+    lifted_keys = store.lifted.read_index() if is_lifted else None
+    map_keys = store.maps.read_index() if uses_maps(name) else None
+    reader = MapReader(store, _MAP_MEMORY_BYTES // max(1, workers))
+
+    @cache  # the refit uses the same clips again
+    def source(clip: ClipRow) -> Source:
+        key = keys[clip.id]
+        skeletons = store.read_skeletons(lifted_keys[key] if lifted_keys else key, is_lifted)
+        return Source(skeletons, partial(reader, map_keys[key]) if map_keys else None)
+
+    return source

@@ -7,7 +7,8 @@ from typing import Any
 
 from sbfpipe.clips import Cache
 from sbfpipe.datasets.checks import split_warnings
-from sbfpipe.errors import VideoError
+from sbfpipe.errors import ClipError
+from sbfpipe.evaluation import published
 from sbfpipe.evaluation.metrics import predict
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import digest, read_json
@@ -16,7 +17,8 @@ from sbfpipe.progress import log
 from sbfpipe.report.page import write_page
 from sbfpipe.report.panels import moments
 from sbfpipe.report.plots import confusion_plot, loss_plot, photograph
-from sbfpipe.settings.schema import uses_maps
+from sbfpipe.report.tables import hdbn_tables
+from sbfpipe.settings.streams import uses_maps
 from sbfpipe.stages.batches import Outcome, read_outcomes
 from sbfpipe.stages.job import Job
 
@@ -26,7 +28,7 @@ _EXAMPLES = 4
 def write_report(job: Job) -> None:
     settings, table = job.settings, job.table
     metrics = read_json(job.outputs.metrics)["splits"]
-    outcomes = read_outcomes(job.outputs, table.clips)
+    outcomes = read_outcomes(job.outputs, table)
     has_maps = any(map(uses_maps, settings.streams))
     frames = sum(outcome["frames"] for outcome in outcomes.values())
     write_page(
@@ -36,9 +38,11 @@ def write_report(job: Job) -> None:
         clips=len(table.clips),
         classes=len(table.classes),
         splits=[_split(job, name, metrics[name]) for name in job.splits],
+        tables=list(hdbn_tables(metrics, with_paper=set(job.splits) <= set(published.SPLITS))),
+        has_videos=not table.skeletons,
         gains=list(_gains(metrics)),
         examples=list(_examples(job)) if has_maps else [],
-        coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / frames,
+        coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / max(1, frames),
         failures=sorted(item for item in outcomes.items() if item[1]["status"] != "ok"),
         warnings=list(split_warnings(table, job.splits)),
         sfsnet=_what_sfsnet_saw(job, outcomes) if has_maps else "",
@@ -49,6 +53,7 @@ def write_report(job: Job) -> None:
 def _split(job: Job, name: str, metrics: dict[str, Any]) -> dict[str, Any]:
     fused = job.outputs.run(name, FUSED)
     runs = {stream: job.outputs.run(name, stream) for stream in job.settings.streams}
+    curves = {stream: _losses(run.curve) for stream, run in runs.items()}
     test = job.table.part(name, "test")
     predicted = [name for name, _ in predict(Scores.read(fused.scores), (c.id for c in test))]
     return {
@@ -57,7 +62,7 @@ def _split(job: Job, name: str, metrics: dict[str, Any]) -> dict[str, Any]:
         "fusion": read_json(fused.record),
         "runs": {stream: read_json(run.record) for stream, run in runs.items()},
         "confusion": confusion_plot([clip.label for clip in test], predicted),
-        "losses": loss_plot({stream: _losses(run.curve) for stream, run in runs.items()}),
+        "losses": loss_plot(curves) if any(curves.values()) else None,
     }
 
 
@@ -87,7 +92,7 @@ def _examples(job: Job) -> Iterator[dict[str, str]]:
     for clip in list(by_class.values())[:_EXAMPLES]:
         try:
             picture = moments(cache[clip.id], Path(clip.path), count=1)
-        except VideoError as error:
+        except ClipError as error:
             log.warning(f"no picture of {error}")
         else:
             yield {"id": clip.id, "picture": photograph(picture)}

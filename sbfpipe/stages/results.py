@@ -1,39 +1,46 @@
 """Fuse each split's streams, and measure all of them on the test clips."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from sbfpipe.evaluation.fusion import fit_weights, fuse_calibrated
+from sbfpipe.evaluation.fusion import calibrate, combine
 from sbfpipe.evaluation.metrics import measure, predict
 from sbfpipe.evaluation.scores import Scores, join
+from sbfpipe.evaluation.weights import set_weights
 from sbfpipe.files import write_csv, write_json
 from sbfpipe.outputs import FUSED
 from sbfpipe.progress import log
+from sbfpipe.settings.streams import ensembles
 from sbfpipe.stages.job import Job
 
 
 def fuse(job: Job, split: str) -> None:
-    streams, method = job.settings.streams, job.settings.fusion.method
-    runs = [job.outputs.run(split, stream) for stream in streams]
-    test = [Scores.read(run.scores) for run in runs]
-    validation = [Scores.read(run.validation_scores) for run in runs]
-    if method == "equal":
-        weights = np.full(len(streams), 1 / len(streams))
-        fused = join(test).mean(axis=0)
-    else:
-        classes = {name: index for index, name in enumerate(validation[0].classes)}
-        known = job.table.part(split, "train") + job.table.part(split, "val")
-        label_of = {clip.id: classes.get(clip.label, -1) for clip in known}
-        labels = np.array([label_of[id_] for id_ in validation[0].ids], int)
-        weights = fit_weights(join(validation)[:, labels >= 0], labels[labels >= 0])
-        fused = fuse_calibrated(join(test), weights)
-    files = job.outputs.run(split, FUSED)
-    replace(test[0], values=fused).write(files.scores)
+    settings, files = job.settings.fusion, job.outputs.run(split, FUSED)
+    runs = {stream: job.outputs.run(split, stream) for stream in job.settings.streams}
+    test = {stream: Scores.read(run.scores) for stream, run in runs.items()}
+    validation = {stream: Scores.read(run.validation_scores) for stream, run in runs.items()}
+    known = job.table.part(split, "train") + job.table.part(split, "val")
+    labels = {clip.id: clip.label for clip in known}
+
+    def fuse_into(file: Path, streams: list[str]) -> dict[str, float]:
+        given = set_weights(settings, split, streams)
+        held_out = [validation[stream] for stream in streams]
+        weights = np.array(given) if given else calibrate(held_out, streams, labels)
+        fused = combine(join([test[s] for s in streams], streams), weights, settings.method)
+        replace(test[streams[0]], values=fused).write(file)
+        return dict(zip(streams, weights.tolist(), strict=True))
+
+    files.ensembles.mkdir(parents=True, exist_ok=True)
     record = {
-        "method": method,
-        "weights": dict(zip(streams, weights.tolist(), strict=True)),
-        "validation_clips": len(validation[0].ids),
+        "method": settings.method,
+        "weights": fuse_into(files.scores, list(runs)),
+        "validation_clips": len(validation[job.settings.streams[0]].ids),
+        "ensembles": {
+            name: fuse_into(files.ensembles / f"{name}.h5", streams)
+            for name, streams in ensembles(runs).items()
+        },
     }
     write_json(files.record, record)
 
@@ -46,12 +53,21 @@ def evaluate(job: Job) -> None:
             stream: measure(Scores.read(job.outputs.run(split, stream).scores), labels)
             for stream in job.settings.streams
         }
-        fused = Scores.read(job.outputs.run(split, FUSED).scores)
+        files = job.outputs.run(split, FUSED)
+        groups = {
+            name: {
+                **measure(Scores.read(files.ensembles / f"{name}.h5"), labels),
+                "streams": members,
+            }
+            for name, members in ensembles(job.settings.streams).items()
+        }
+        fused = Scores.read(files.scores)
         result = measure(fused, labels)
         splits[split] = {
             "test_clips": len(labels),
             "scored_clips": len(fused.ids),
             "streams": streams,
+            "ensembles": groups,
             "fused": result,
         }
         for id_, (predicted, confidence) in zip(labels, predict(fused, labels), strict=True):

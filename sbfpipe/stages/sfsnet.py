@@ -57,7 +57,7 @@ def train_sfsnet(job: Job) -> None:
     image_curve = fit_image_branch(network, frames, settings, hardware, workers)
 
     save_sfsnet(network, job.outputs.sfsnet)
-    outcomes = read_outcomes(job.outputs, job.table.clips)
+    outcomes = read_outcomes(job.outputs, job.table)
     record = {
         "state": sfsnet_state(job.settings),
         "clips": {clip.id: outcomes[clip.id]["video"] for clip in clips},

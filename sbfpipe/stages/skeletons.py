@@ -1,11 +1,13 @@
-"""Videos to cached skeletons, and the record of which clips had none."""
+"""Videos or skeleton files to cached skeletons, and the record of which clips had none."""
 
+import hashlib
 from pathlib import Path
 
+from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow
-from sbfpipe.errors import VideoError
+from sbfpipe.errors import ClipError
 from sbfpipe.files import digest, read_json, sha256, write_csv, write_json
-from sbfpipe.progress import log
+from sbfpipe.progress import Progress, log
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes
 from sbfpipe.stages.job import Job
@@ -30,47 +32,69 @@ def extract_skeletons(job: Job, batch: str) -> None:
             key = digest(recipe, video)
             if key not in store.skeletons:
                 store.write_skeletons(key, extractor(path, settings.max_clip_seconds))
-        except VideoError as error:
-            log.warning(f"left out: {error}")
-            return Outcome(
-                status="unreadable",
-                reason=error.reason,
-                video="",
-                key="",
-                frames=0,
-                occupied_frames=0,
-            )
-        frames, occupied, warning = store.describe_skeletons(key)
-        return Outcome(
-            status="ok" if occupied else "no_person",
-            reason=warning if occupied else f"nobody was found in its {frames} frame(s)",
-            video=video,
-            key=key,
-            frames=frames,
-            occupied_frames=occupied,
-        )
+        except ClipError as error:
+            return _failure(error)
+        return _outcome(job, key, video)
 
-    clips = into_batches(job.table.clips)[batch]
+    clips = into_batches(job.table)[batch]
     outcomes = zip((clip.id for clip in clips), job.each_clip(extract, clips), strict=True)
     write_json(job.outputs.receipt("skeletons", batch), dict(outcomes))
+
+
+def import_skeletons(job: Job, batch: str) -> None:
+    """Skeleton files need no extraction, but are cached like any others."""
+    assert job.table.skeletons
+    clips = into_batches(job.table)[batch]
+    progress, outcomes = Progress(len(clips), "clips"), {}
+    for clip_id, found in read_skeletons(clips, job.table.skeletons, job.settings):
+        if isinstance(found, ClipError):
+            outcomes[clip_id] = _failure(found)
+        else:
+            joints = found.joints()
+            content = hashlib.sha256(joints.tobytes()).hexdigest()
+            key = digest(content, joints.shape, found.layout, found.size)
+            if key not in job.store.skeletons:
+                job.store.write_skeletons(key, found)
+            outcomes[clip_id] = _outcome(job, key, video="")
+        progress.advance()
+    write_json(job.outputs.receipt("skeletons", batch), outcomes)
+
+
+def _failure(error: ClipError) -> Outcome:
+    log.warning(f"left out: {error}")
+    return Outcome(
+        status="unreadable", reason=error.reason, video="", key="", frames=0, occupied_frames=0
+    )
+
+
+def _outcome(job: Job, key: str, video: str) -> Outcome:
+    frames, occupied, warning = job.store.describe_skeletons(key)
+    return Outcome(
+        status="ok" if occupied else "no_person",
+        reason=warning if occupied else f"nobody was found in its {frames} frame(s)",
+        video=video,
+        key=key,
+        frames=frames,
+        occupied_frames=occupied,
+    )
 
 
 def _fingerprint(video: Path) -> str:
     try:
         return sha256(video)
     except OSError as error:
-        raise VideoError(video, f"cannot be read ({error.strerror})") from error
+        raise ClipError(video, f"cannot be read ({error.strerror})") from error
 
 
 def index_skeletons(job: Job) -> None:
-    outcomes = read_outcomes(job.outputs, job.table.clips)
+    outcomes = read_outcomes(job.outputs, job.table)
     keys = {id_: found["key"] for id_, found in sorted(outcomes.items()) if found["status"] == "ok"}
     job.store.skeletons.write_index(keys)
 
 
 def write_clip_statuses(job: Job) -> None:
     table = job.table
-    outcomes = read_outcomes(job.outputs, table.clips)
+    outcomes = read_outcomes(job.outputs, table)
     rows = (
         [
             *(clip.id, clip.path, clip.label, clip.group),

@@ -27,5 +27,5 @@ def model_state(name: str | Path | None) -> object:
 def sfsnet_state(settings: Settings) -> str:
     """Recorded beside the weights, it tells later runs whether they still fit the settings."""
     backbone = model_state(settings.sfsnet.network.image_backbone)
-    sections = settings.sfsnet.model_dump(), settings.flow.model_dump()
+    sections = settings.sfsnet.model_dump(exclude_defaults=True), settings.flow.model_dump()
     return digest(versions.SFSNET, *sections, backbone, settings.data is None)

@@ -2,7 +2,9 @@
 edits to imported modules, and cache entries are valid for one version."""
 
 SKELETONS = 1
+IMPORT = 1
+LIFTING = 1
 SFSNET = 1
 MAPS = 1
-RECOGNISERS = 1
-RESULTS = 1
+RECOGNISERS = 2
+RESULTS = 2

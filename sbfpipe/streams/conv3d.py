@@ -1,11 +1,16 @@
 """The SBFConv3D and PoseConv3D streams. They differ in the maps alone."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sbfpipe.models.c3d import C3d
 from sbfpipe.models.compact import CompactConv3d
 from sbfpipe.models.slowonly import SlowOnly
+from sbfpipe.models.x3d import X3d
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.settings.schema import Conv3dSettings
 from sbfpipe.streams.stream import Source
@@ -13,7 +18,13 @@ from sbfpipe.streams.views import View, testing_views, training_view
 from sbfpipe.streams.volumes import Variant, Volumes
 from sbfpipe.training.batches import Batch, Example
 
-_NETWORKS = {"compact": CompactConv3d, "slowonly_r50": SlowOnly}
+NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {
+    "compact": CompactConv3d,
+    "slowonly_r50": SlowOnly,
+    "slowonly_r50_346": partial(SlowOnly, blocks=(3, 4, 6)),
+    "c3d_s": C3d,
+    "x3d_s": X3d,
+}
 
 
 class Conv3dStream:
@@ -23,7 +34,7 @@ class Conv3dStream:
         self._with_maps = with_maps
 
     def network(self, classes: int) -> nn.Module:
-        return _NETWORKS[self.settings.network](len(COCO.joints) + 2 * self._with_maps, classes)
+        return NETWORKS[self.settings.network](len(COCO.joints) + 2 * self._with_maps, classes)
 
     def training_example(self, source: Source, generator: np.random.Generator) -> Example:
         view = training_view(source.skeletons, self.settings.frames, generator)
@@ -35,11 +46,11 @@ class Conv3dStream:
 
     def network_input(self, batch: Batch, dtype: torch.dtype, training: bool) -> Tensor:
         side = self.settings.train_size if training else self.settings.test_size
-        with torch.autocast(batch["joints"].device.type, enabled=False):
-            return self._volumes.draw(batch, side, dtype)
+        return self._volumes.draw(batch, side, dtype)
 
-    def mirrored(self, inputs: Tensor) -> Tensor:
-        return self._volumes.mirrored(inputs)
+    def test_inputs(self, batch: Batch, dtype: torch.dtype) -> list[Tensor]:
+        plain = self.network_input(batch, dtype, training=False)
+        return [plain, self._volumes.mirrored(plain)]
 
     def _example(self, source: Source, view: View, side: int) -> Example:
         maps = None

@@ -1,66 +1,79 @@
-"""The graph streams: joints or bones, through CTR-GCN."""
-
-from typing import Literal
+"""HDBN's streams: one modality of the skeletons, through one of its four networks."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from sbfpipe.models.ctrgcn import CtrGcn, adjacency
-from sbfpipe.pose.layouts import COCO
-from sbfpipe.settings.schema import GcnSettings
+from sbfpipe.models.graph.layers import adjacency
+from sbfpipe.models.graph.networks import NETWORKS
+from sbfpipe.pose.layouts import Layout
+from sbfpipe.settings.schema import GraphSettings
+from sbfpipe.settings.streams import GCNS, StreamName
+from sbfpipe.streams.feeders import HdbnFeeder, StandardFeeder
+from sbfpipe.streams.modalities import Modality, in_both_frames, motion
 from sbfpipe.streams.stream import Source
-from sbfpipe.streams.views import View, testing_views, training_view
 from sbfpipe.training.batches import Batch, Example
-
-Modality = Literal["joint", "bone"]
-
-_CHANNELS = 5  # x, y, score, and the change of x and y to the next frame
-# Augmentation beyond the crop and flip: radians, factors, and joints hidden for a whole clip.
-_MAX_TURN, _ZOOM, _HIDDEN_SHARE = 0.25, (0.8, 1.1), 0.05
 
 
 class GraphStream:
-    def __init__(self, settings: GcnSettings, modality: Modality) -> None:
+    def __init__(
+        self, settings: GraphSettings, name: StreamName, layout: Layout, axes: int
+    ) -> None:
         self.settings = settings
-        self._modality = modality
+        self._network, self._layout, self._axes = name.network, layout, axes
+        self._modality = Modality(name.input, layout)
+        self._is_standard = settings.feeder == "standard"
+        feeder = StandardFeeder if self._is_standard else HdbnFeeder
+        self._feeder = feeder(settings.frames, settings.persons)
+        self._mirrors = settings.mirror and layout.has_sides
 
     def network(self, classes: int) -> nn.Module:
-        edges = [(joint, parent) for joint, parent in enumerate(COCO.parents) if joint != parent]
-        graph = adjacency(edges, len(COCO.joints))
-        return CtrGcn(_CHANNELS, classes, graph, persons=None, widths=self.settings.widths)
+        settings, channels = self.settings, self._axes
+        if self._is_standard:
+            channels += 1 if self._modality.is_motion else 1 + self._axes
+        graph = adjacency(self._layout.edges, len(self._layout.joints))
+        persons = None if settings.skip_empty_persons else settings.persons
+        return NETWORKS[self._network](
+            channels, classes, graph, settings.frames, persons, settings.widths
+        )
 
     def training_example(self, source: Source, generator: np.random.Generator) -> Example:
-        view = training_view(source.skeletons, self.settings.frames, generator)
-        joints = self._example(source, view)["joints"]
-        angle = generator.uniform(-_MAX_TURN, _MAX_TURN)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        joints[..., :2] = joints[..., :2] @ (turn * generator.uniform(*_ZOOM))
-        joints[..., 2] *= generator.random((len(joints), 1, joints.shape[2])) > _HIDDEN_SHARE
+        joints = self._feeder.training(source.skeletons, generator)
+        if self._mirrors and generator.random() < 0.5:
+            joints = self._mirrored(torch.from_numpy(joints)).numpy()
         return {"joints": joints}
 
     def test_examples(self, source: Source) -> list[Example]:
-        views = testing_views(source.skeletons, self.settings.frames, self.settings.test_clips)
-        return [self._example(source, view) for view in views]
+        views = self._feeder.testing(source.skeletons, self.settings.test_clips)
+        return [{"joints": joints} for joints in views]
 
     def network_input(self, batch: Batch, dtype: torch.dtype, training: bool) -> Tensor:
-        """(N, channels, T, joints, persons), zero wherever a joint is absent."""
-        points, scores = batch["joints"].split([2, 1], dim=-1)
-        if self._modality == "bone":
-            parents = list(COCO.parents)
-            points = points - points[..., parents, :]
-            scores = torch.minimum(scores, scores[..., parents, :])
-        present = scores > 0
-        changes = torch.zeros_like(points)
-        changes[:, :, :-1] = points.diff(dim=2) * (present[:, :, :-1] & present[:, :, 1:])
-        return torch.cat([points * present, scores, changes], dim=-1).permute(0, 4, 2, 3, 1)
+        """(N, channels, T, joints, persons), always in float32: pixels need its precision."""
+        points, scores = batch["joints"].split([self._axes, 1], dim=-1)
+        values = self._modality(points)
+        if self._is_standard:
+            values = self._with_scores(values, scores)
+        elif self._network in GCNS:
+            values = values - values[..., :1, :]
+        values = values.permute(0, 4, 2, 3, 1)
+        if self.settings.skip_empty_persons:
+            return values
+        return F.pad(values, (0, self.settings.persons - values.shape[-1]))
 
-    def mirrored(self, inputs: Tensor) -> Tensor:
-        signs = inputs.new_tensor([-1, 1, 1, -1, 1]).view(_CHANNELS, 1, 1, 1)
-        return inputs[:, :, :, COCO.mirrored_joints] * signs
+    def test_inputs(self, batch: Batch, dtype: torch.dtype) -> list[Tensor]:
+        batches = [batch, {"joints": self._mirrored(batch["joints"])}] if self._mirrors else [batch]
+        return [self.network_input(each, dtype, training=False) for each in batches]
 
-    def _example(self, source: Source, view: View) -> Example:
-        """The view's window spans -1 to 1, so neither place nor size in the frame matters."""
-        joints = view.joints(source.skeletons, side=2)[: self.settings.persons]
-        joints[..., :2] -= 1
-        return {"joints": joints}
+    def _with_scores(self, values: Tensor, scores: Tensor) -> Tensor:
+        """Zero wherever a joint is absent. Positions also get their change to the next frame."""
+        known = self._modality.known(scores > 0)
+        channels = [values * known, scores * known]
+        if not self._modality.is_motion:
+            channels.append(motion(values) * in_both_frames(known))
+        return torch.cat(channels, dim=-1)
+
+    def _mirrored(self, joints: Tensor) -> Tensor:
+        joints = joints[..., self._layout.mirrored_joints, :]
+        joints[..., 0] *= -1
+        return joints

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sbfpipe.arrays import Integers
 from sbfpipe.pose.skeletons import Skeletons
-from sbfpipe.settings.schema import RecogniserSettings
+from sbfpipe.settings.schema import Recogniser
 from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.training.batches import Batch, Example
 
@@ -25,7 +25,7 @@ class Source:
 
 class Stream(Protocol):
     @property
-    def settings(self) -> RecogniserSettings: ...
+    def settings(self) -> Recogniser: ...
 
     def network(self, classes: int) -> nn.Module:
         """A new, untrained one."""
@@ -37,5 +37,5 @@ class Stream(Protocol):
 
     def network_input(self, batch: Batch, dtype: torch.dtype, training: bool) -> Tensor: ...
 
-    def mirrored(self, inputs: Tensor) -> Tensor:
-        """The network input of the same clips, seen in a mirror."""
+    def test_inputs(self, batch: Batch, dtype: torch.dtype) -> list[Tensor]:
+        """The network input of test examples and, where the stream mirrors, of their images."""

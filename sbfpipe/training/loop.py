@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,9 +52,10 @@ def train(
 
     torch.backends.cudnn.benchmark = True  # pays only where shapes repeat, as they do here
     place(network, hardware.device).train()
-    optimiser = _optimiser(network, recipe)
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = _optimiser(parameters, recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: _rate_factor(step, steps, recipe.warmup)
+        optimiser, partial(_rate_factor, recipe, epochs, steps_an_epoch)
     )
     batches = iter(
         DataLoader(
@@ -76,7 +78,8 @@ def train(
                 loss = loss_of(batch)
             optimiser.zero_grad()
             loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), recipe.clip_gradients, foreach=True)
+            if recipe.clip_gradients:
+                nn.utils.clip_grad_norm_(parameters, recipe.clip_gradients, foreach=True)
             optimiser.step()
             schedule.step()
             total += loss.detach()
@@ -89,16 +92,22 @@ def train(
     return curve
 
 
-def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     rate, decay = recipe.learning_rate, recipe.weight_decay
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=decay)
-    return torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, foreach=True)
+    if recipe.optimiser == "adamw":
+        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+    nesterov = recipe.optimiser == "nesterov"
+    return torch.optim.SGD(parameters, rate, 0.9, weight_decay=decay, nesterov=nesterov, fused=True)
 
 
-def _rate_factor(step: int, steps: int, warmup: float) -> float:
-    """A linear rise over the share `warmup` of the steps, then a cosine to zero."""
-    rising = int(warmup * steps)
+def _rate_factor(recipe: Recipe, epochs: int, steps_an_epoch: int, step: int) -> float:
+    """A linear rise, then a cosine to zero or, with milestones, a tenth from each one on."""
+    steps = epochs * steps_an_epoch
+    if recipe.milestones:
+        epoch = step * recipe.epochs // steps  # stretched with the schedule, by min_steps
+        passed = sum(milestone <= epoch for milestone in recipe.milestones)
+        return min(1, (epoch + 1) / max(1, recipe.warmup_epochs)) * 0.1**passed
+    rising = int(recipe.warmup * steps)
     if step < rising:
         return (step + 1) / rising
     return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2

@@ -41,7 +41,9 @@ def train_recogniser(
         return {**stream.training_example(source, generator), "label": np.array(label, np.int64)}
 
     def loss_of(batch: Batch) -> Tensor:
-        logits = network(stream.network_input(batch, hardware.dtype, training=True))
+        with torch.autocast(hardware.device.type, enabled=False):
+            inputs = stream.network_input(batch, hardware.dtype, training=True)
+        logits = network(inputs)
         smoothing = stream.settings.label_smoothing
         return F.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
 
@@ -53,6 +55,8 @@ def refit_recipe(recipe: Recipe, share: float) -> Recipe:
     changes = {
         "epochs": math.ceil(share * recipe.epochs),
         "min_steps": math.ceil(share * recipe.min_steps),
+        "milestones": [],
+        "warmup_epochs": 0,
         "learning_rate": _REFIT_RATE * recipe.learning_rate,
     }
     return recipe.model_copy(update=changes)
@@ -66,15 +70,15 @@ def score_clips(
     network = for_inference(network, hardware)
     scores = torch.empty(len(sources), classes, device=hardware.device)
     progress = Progress(len(sources), "clips scored")
-    # Each view is mirrored too, so this many clips make about one training batch.
-    step = max(1, stream.settings.training.batch_size // (2 * stream.settings.test_clips))
+    # Without gradients, two training batches need less memory than one did.
+    step = max(1, 2 * stream.settings.training.batch_size // stream.settings.test_clips)
     for start in range(0, len(sources), step):
         chosen = sources[start : start + step]
         examples = [example for source in chosen for example in stream.test_examples(source)]
         batch = to_device(collate(examples), hardware.device)
-        plain = stream.network_input(batch, hardware.dtype, training=False)
+        inputs = stream.test_inputs(batch, hardware.dtype)
         with hardware.autocast():
-            logits = torch.stack([network(plain), network(stream.mirrored(plain))])
+            logits = torch.stack([network(each) for each in inputs])
         views = logits.float().softmax(-1).unflatten(1, (len(chosen), -1))
         scores[start : start + step] = views.mean(dim=(0, 2))
         for _ in chosen:

@@ -9,7 +9,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from sbfpipe.arrays import Image
-from sbfpipe.errors import VideoError
+from sbfpipe.errors import ClipError
 
 _ASSUMED_FPS = 25.0  # FFmpeg's own choice for a stream that states no rate
 _SHORTFALL_SECONDS = 0.5  # valid files end up to a few frames before their stated duration
@@ -42,13 +42,13 @@ class Video:
                     yield frame
         except av.FFmpegError as error:
             where = f"damaged after frame {count}" if count else "cannot be opened as a video"
-            raise VideoError(self.path, f"{where} ({error.strerror})") from error
+            raise ClipError(self.path, f"{where} ({error.strerror})") from error
         if count == 0:
-            raise VideoError(self.path, "holds no frames")
+            raise ClipError(self.path, "holds no frames")
 
     def _decode(self, container: av.container.InputContainer) -> Iterator[Image]:
         if not container.streams.video:
-            raise VideoError(self.path, "holds no video stream")
+            raise ClipError(self.path, "holds no video stream")
         stream = container.streams.video[0]
         stream.thread_count = 1  # a threaded decoder swallows the error at a truncation
         self.fps = float(stream.average_rate or stream.guessed_rate or _ASSUMED_FPS)
@@ -81,7 +81,7 @@ class Video:
 
     def _check_length(self, seconds: float) -> None:
         if self._max_seconds is not None and seconds > self._max_seconds:
-            raise VideoError(
+            raise ClipError(
                 self.path,
                 f"longer than {self._max_seconds:g} s; cut it into clips or raise max_clip_seconds",
             )

@@ -1,5 +1,6 @@
 CACHE_ROOT = out.cache / "zarr.json"
 SKELETON_INDEX = out.cache / "skeletons" / "zarr.json"
+LIFTED_INDEX = out.cache / "lifted" / "zarr.json"
 MAP_INDEX = out.cache / "maps" / "zarr.json"
 SFSNET = plan.settings.sfsnet.checkpoint or out.sfsnet
 

@@ -5,6 +5,7 @@ rule train_stream:
     input:
         SKELETON_INDEX,
         lambda wildcards: MAP_INDEX if uses_maps(wildcards.stream) else [],
+        lambda wildcards: LIFTED_INDEX if plan.is_lifted(wildcards.stream) else [],
     output:
         run_files.weights,
         run_files.scores,

@@ -9,6 +9,7 @@ rule fuse:
     output:
         out.run("{split}", FUSED).scores,
         out.run("{split}", FUSED).record,
+        directory(out.run("{split}", FUSED).ensembles),
     log:
         out.log("fuse-{split}"),
     params:
@@ -20,6 +21,7 @@ rule fuse:
 rule evaluate:
     input:
         [out.run(split, FUSED).scores for split in plan.splits],
+        [out.run(split, FUSED).ensembles for split in plan.splits],
     output:
         out.metrics,
         out.predictions,

@@ -3,22 +3,38 @@ localrules:
     clip_statuses,
 
 
-rule extract_skeletons:
-    input:
-        CACHE_ROOT,
-        out.pose_weights,
-        out.demo_videos if plan.is_demo else [],
-    output:
-        out.receipt("skeletons", "{batch}"),
-    log:
-        out.log("skeletons-{batch}"),
-    params:
-        state=lambda wildcards: plan.skeletons_state(wildcards.batch),
-    threads: plan.threads(len(plan.batches))
-    resources:
-        gpu=plan.gpus_a_job,
-    shell:
-        plan.command("skeletons.extract_skeletons", "batch")
+if plan.table.skeletons:
+
+    rule import_skeletons:
+        input:
+            CACHE_ROOT,
+        output:
+            out.receipt("skeletons", "{batch}"),
+        log:
+            out.log("skeletons-{batch}"),
+        params:
+            state=lambda wildcards: plan.skeletons_state(wildcards.batch),
+        shell:
+            plan.command("skeletons.import_skeletons", "batch")
+
+else:
+
+    rule extract_skeletons:
+        input:
+            CACHE_ROOT,
+            out.pose_weights,
+            out.demo_videos if plan.is_demo else [],
+        output:
+            out.receipt("skeletons", "{batch}"),
+        log:
+            out.log("skeletons-{batch}"),
+        params:
+            state=lambda wildcards: plan.skeletons_state(wildcards.batch),
+        threads: plan.threads(len(plan.batches))
+        resources:
+            gpu=plan.gpus_a_job,
+        shell:
+            plan.command("skeletons.extract_skeletons", "batch")
 
 
 rule index_skeletons:

@@ -1,0 +1,92 @@
+"""Other people's pickles and checkpoints, loaded without running code from them."""
+
+import io
+import pickle
+import re
+from collections import OrderedDict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from sbfpipe.errors import SbfpipeError
+
+# What NumPy's own pickles call, as its __reduce__ methods give it: the homes have moved over time.
+_NUMPY = {
+    "ndarray": np.ndarray,
+    "dtype": np.dtype,
+    "_reconstruct": np.zeros(1).__reduce__()[0],
+    "scalar": np.float64().__reduce__()[0],
+    "_frombuffer": np.zeros(1).__reduce_ex__(5)[0],
+}
+_NUMPY_HOMES = re.compile(r"numpy(\._?core\.(multiarray|numeric))?")
+_PLAIN = {
+    "collections.OrderedDict", "_codecs.encode",
+    *(f"{home}.{name}" for home in ("builtins", "__builtin__") for name in ("set", "bytes")),
+    "torch._utils._rebuild_tensor_v2",
+}  # fmt: skip
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if name in _NUMPY and _NUMPY_HOMES.fullmatch(module):
+            return _NUMPY[name]
+        if (module, name) == ("torch.storage", "_load_from_bytes"):
+            return _load_storage  # PyTorch's own would unpickle the bytes without limits
+        if f"{module}.{name}" not in _PLAIN:
+            raise pickle.UnpicklingError(f"it names {module}.{name}, which could run code")
+        return super().find_class(module, name)
+
+
+def _load_storage(content: bytes) -> Any:
+    import torch
+
+    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+
+def unpickle(stream: IO[bytes], file: Path) -> Any:
+    try:
+        return _PlainUnpickler(stream, encoding="latin1").load()  # as Python 2 stored arrays
+    except Exception as error:  # a damaged pickle can raise anything
+        raise SbfpipeError(
+            f"{file} is refused: {_first_line(error)}. It must be a whole pickle of plain data "
+            "and arrays. Fetch it again, or save it with only lists, dictionaries and arrays."
+        ) from error
+
+
+def read_pickle(file: Path) -> Any:
+    try:
+        with file.open("rb") as stream:
+            return unpickle(stream, file)
+    except OSError as error:
+        raise SbfpipeError(f"{file} cannot be read ({error.strerror}). Check its path.") from error
+
+
+def read_state_dict(file: Path) -> dict[str, Any]:
+    """The tensors of a `torch.save` file, bare or wrapped, without DataParallel's prefix."""
+    import torch
+
+    # Trainers store their best loss beside the weights, as a NumPy number.
+    numbers = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd?"]
+    homes = ("numpy", "numpy.core.multiarray", "numpy._core.multiarray")
+    allowed: list[Any] = [(it, f"{home}.{name}") for name, it in _NUMPY.items() for home in homes]
+    try:
+        with torch.serialization.safe_globals(allowed + numbers):
+            content = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        named = re.search(r"GLOBAL (\S+)", str(error))
+        cause = f"it names {named[1]}, which could run code" if named else _first_line(error)
+        raise SbfpipeError(
+            f"{file} is refused: {cause}. It must be a whole PyTorch checkpoint of plain data and "
+            "tensors. Fetch it again, or save its state_dict alone."
+        ) from error
+    for wrapper in ("state_dict", "model_pos"):
+        content = content.get(wrapper, content) if isinstance(content, Mapping) else content
+    if not (isinstance(content, Mapping) and all(map(torch.is_tensor, content.values()))):
+        raise SbfpipeError(f"{file} holds no state_dict. Give a network's checkpoint.")
+    return OrderedDict((str(key).removeprefix("module."), value) for key, value in content.items())
+
+
+def _first_line(error: Exception) -> str:
+    return re.split(r"\n|\. ", str(error))[0].rstrip(".") or type(error).__name__

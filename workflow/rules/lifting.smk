@@ -1,0 +1,31 @@
+localrules:
+    index_lifted,
+
+
+rule lift_skeletons:
+    input:
+        out.receipt("skeletons", "{batch}"),
+    output:
+        out.receipt("lifted", "{batch}"),
+    log:
+        out.log("lifted-{batch}"),
+    params:
+        state=plan.lifter_state(),
+    threads: plan.threads(len(plan.batches))
+    priority: 1
+    resources:
+        gpu=plan.gpus_a_job,
+    shell:
+        plan.command("lifting.lift_skeletons", "batch")
+
+
+rule index_lifted:
+    input:
+        receipts("lifted"),
+    output:
+        LIFTED_INDEX,
+    log:
+        out.log("index_lifted"),
+    priority: 1
+    shell:
+        plan.command("lifting.index_lifted")
