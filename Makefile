@@ -19,9 +19,10 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# On a machine with a GPU: CUDA against the CPU, the demo on CUDA, then the benchmark.
+# On a machine with a GPU: CUDA against the CPU, the demo on CUDA, then the benchmarks.
 gpu-check: setup
 	$(BIN)/python -c "from sbfpipe.hardware import choose_hardware; print(choose_hardware('cuda'))"
 	$(BIN)/pytest tests/test_cuda.py
 	$(BIN)/sbfpipe run --out results/demo-cuda --set device=cuda --gpus 1
 	$(BIN)/python benchmarks/against_mmaction2.py results/demo-cuda --device cuda --batch 16
+	$(BIN)/python benchmarks/against_hdbn.py --device cuda --batch 64 --rounds 3

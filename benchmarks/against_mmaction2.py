@@ -7,21 +7,19 @@ and nothing is timed unless their outputs agree.
 """
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from peer import PEER_ENVIRONMENT, install_peer, measure
 
 import sbfpipe
 from sbfpipe.stages import JOB_ENVIRONMENT
 
-HERE = Path(__file__).parent
-PEER = HERE / ".peer"
+# In this order: our side loads the peer's weights.
+SIDES = {"peer_side.py": PEER_ENVIRONMENT, "own_side.py": JOB_ENVIRONMENT}
 CLIPS = 64
 # (what, our measurement, the peer's)
 ROWS = [
@@ -34,12 +32,6 @@ ROWS = [
     ("SlowOnly-R50 training step, float32", "step float32", "step"),
     ("SlowOnly-R50 training step, the peer under the same autocast", "step", "step autocast"),
 ]
-
-
-def install_peer() -> None:
-    if not (PEER / "mmaction").is_dir():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={PEER}"]
-        subprocess.run([*pip, "-r", HERE / "peer-requirements.txt"], check=True)
 
 
 def export_clips(out: Path, file: Path) -> None:
@@ -57,14 +49,6 @@ def export_clips(out: Path, file: Path) -> None:
             f"box{number}": clip.box,
         }
     np.savez(file, count=number + 1, **arrays)
-
-
-def measure(side: str, scratch: Path, device: str, batch: int) -> dict[str, float]:
-    """Milliseconds a clip."""
-    extra = {"PYTHONPATH": str(PEER)} if side == "peer" else JOB_ENVIRONMENT
-    command = [sys.executable, HERE / f"{side}_side.py", scratch, device, str(batch)]
-    subprocess.run(command, env=os.environ | extra, check=True, stdout=subprocess.DEVNULL)
-    return json.loads((scratch / f"{side}.json").read_bytes())
 
 
 def check_agreement(scratch: Path) -> None:
@@ -90,8 +74,8 @@ def main() -> None:
         scratch = Path(folder)
         export_clips(arguments.out, scratch / "clips.npz")
         for number in range(arguments.rounds):
-            sides = ("peer", "own")  # in this order: our side loads the peer's weights
-            rounds.append([measure(s, scratch, arguments.device, arguments.batch) for s in sides])
+            common = scratch, arguments.device, arguments.batch
+            rounds.append([measure(*side, *common) for side in SIDES.items()])
             if number == 0:
                 check_agreement(scratch)
     print("\n| ms a clip | MMAction2 | sbfpipe | Ratio (range) |\n|---|---|---|---|")

@@ -78,7 +78,7 @@ def main(scratch: Path, device: str, batch: int) -> None:
     with torch.no_grad():
         outputs["logits"] = network.to(device).eval()(outputs["joint"][:1])
     np.savez(scratch / "own.npz", **{name: value.cpu() for name, value in outputs.items()})
-    (scratch / "own.json").write_text(json.dumps(times))
+    print(json.dumps(times))
 
 
 if __name__ == "__main__":

@@ -4,19 +4,14 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import numpy as np
 import torch
+from peer import make_peer_importable
 from safetensors.torch import save_file
 from timing import milliseconds_a_clip
 
-# What version 1.2.0 needs to import today: a name that NumPy removed, a package that its wheel
-# leaves out, and no transformers, whose current release its multimodal models cannot use.
-np.Inf = np.inf
-sys.modules["mmaction.models.localizers.drn"] = MagicMock()
-sys.modules["mmaction.models.localizers.drn.drn"] = MagicMock()
-sys.modules["mmaction.models.multimodal"] = MagicMock(__all__=[])
+make_peer_importable()
 
 import mmaction  # noqa: E402
 from mmaction.registry import MODELS  # noqa: E402
@@ -79,7 +74,7 @@ def main(scratch: Path, device: str, batch: int) -> None:
         outputs["logits"] = model.eval().cls_head(model.backbone(outputs["joint"][:1].to(device)))
     save_file(model.state_dict(), scratch / "peer.safetensors")
     np.savez(scratch / "peer.npz", **{name: value.cpu() for name, value in outputs.items()})
-    (scratch / "peer.json").write_text(json.dumps(times))
+    print(json.dumps(times))
 
 
 if __name__ == "__main__":
