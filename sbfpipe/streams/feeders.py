@@ -6,26 +6,31 @@ The last entry of a joint is its score.
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sbfpipe.arrays import Floats, Integers
+from sbfpipe.arrays import Floats
 from sbfpipe.pose.skeletons import Skeletons
-from sbfpipe.streams.sampling import testing_frames, training_frames
 
 _PADDING = 1.25  # around the joints, as in PoseConv3D
 # The largest turns, in degrees. 3D data is seen from any side, but from a camera that stands.
 _TURNS = {2: (0, 0, 15), 3: (30, 60, 10)}  # about x, y (which is upright) and z
 _ZOOM, _STRETCH, _SHIFT, _HIDDEN_SHARE = (0.85, 1.35), 0.15, 0.15, 0.05
+_SHARES = (0.7, 1.0)  # of a clip's length, that one training example spans
 _HDBN_TEST_SHARE, _HDBN_TRAINING_SHARES = 0.95, (0.5, 1.0)
 
 
 class StandardFeeder:
-    """Skips frames with nobody in them, and scales each clip's joints to about -1 to 1."""
+    """Skips frames with nobody in them, and scales each clip's joints to about -1 to 1.
+
+    A short clip is stretched. Looping it, as PoseConv3D does, would have its last pose leap to its
+    first, and make sitting down look like standing up.
+    """
 
     def __init__(self, frames: int, persons: int) -> None:
         self._frames, self._persons = frames, persons
 
     def training(self, skeletons: Skeletons, generator: np.random.Generator) -> Floats:
-        occupied = skeletons.occupied_frames
-        joints = self._fitted(skeletons, training_frames(len(occupied), self._frames, generator))
+        share = generator.uniform(*_SHARES)
+        times = share * self._times(generator.random(self._frames))
+        joints = self._fitted(skeletons, generator.uniform(0, 1 - share) + times)
         axes = joints.shape[-1] - 1
         turns = generator.uniform(-1, 1, 3) * _TURNS[axes]
         matrix = Rotation.from_euler("yxz", turns[[1, 0, 2]], True).as_matrix()[:axes, :axes]
@@ -35,11 +40,16 @@ class StandardFeeder:
         return joints
 
     def testing(self, skeletons: Skeletons, clips: int) -> list[Floats]:
-        chosen = testing_frames(len(skeletons.occupied_frames), self._frames, clips)
-        return [self._fitted(skeletons, frames) for frames in chosen]
+        return [self._fitted(skeletons, self._times((clip + 0.5) / clips)) for clip in range(clips)]
 
-    def _fitted(self, skeletons: Skeletons, frames: Integers) -> Floats:
-        joints = skeletons.joints(skeletons.occupied_frames[frames], self._persons)
+    def _times(self, offsets: Floats | float) -> Floats:
+        """From 0 to 1: one in each of `frames` equal segments, `offsets` of the way through it."""
+        return (np.arange(self._frames) + offsets) / self._frames
+
+    def _fitted(self, skeletons: Skeletons, times: Floats) -> Floats:
+        occupied = skeletons.occupied_frames
+        frames = occupied.take((times * len(occupied)).astype(int), mode="clip")
+        joints = skeletons.joints(frames, self._persons)
         present = joints[joints[..., -1] > 0][:, :-1]
         if len(present):
             low, high = present.min(axis=0), present.max(axis=0)
