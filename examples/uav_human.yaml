@@ -1,7 +1,7 @@
 # HDBN on UAV-Human, as its authors released it: 22 streams on each of CSv1 and CSv2. It needs GPUs.
 #   sbfpipe run UAV-Human/Skeleton --out results/uav --config examples/uav_human.yaml --gpus 1
 # report.html then has Tables 1 to 6 beside the paper's figures, and the confusion matrices.
-# Add `--set checkpoint=FOLDER` to evaluate the 44 published checkpoints in place of training.
+# With `--set checkpoint=FOLDER` and another --out, it evaluates the 44 published checkpoints.
 
 preset: hdbn
 validation_share: 0  # all training clips are trained on

@@ -9,17 +9,18 @@ import h5py
 import numpy as np
 
 from sbfpipe.arrays import Floats
-from sbfpipe.datasets.load import read_source
+from sbfpipe.datasets.load import load_table, read_source
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation import published
 from sbfpipe.evaluation.fusion import calibrate, combine
 from sbfpipe.evaluation.metrics import measure, predict
-from sbfpipe.evaluation.peer_scores import read_peer_scores
+from sbfpipe.evaluation.peer_scores import RowOrder, read_peer_scores
 from sbfpipe.evaluation.scores import Scores, join
 from sbfpipe.files import read_json, write_csv
-from sbfpipe.outputs import Outputs, RunFiles
+from sbfpipe.outputs import FUSED, Outputs, RunFiles
 from sbfpipe.settings.load import load_settings
+from sbfpipe.settings.schema import Settings
 from sbfpipe.settings.streams import STREAMS
 
 
@@ -60,20 +61,26 @@ def fuse_files(
     if len(splits := {origin[0] for origin in origins if origin}) > 1 and method == "published":
         raise SbfpipeError(f"These files are of {' and '.join(sorted(splits))}. Fuse one split.")
     split = (split or "").lower() or min(splits, default="")
-    table = read_source(load_settings(data)) if data else _table_of_run(files)
-    labels = _test_labels(table, split) if table else None
-    streams = _read_all(files, table, list(labels) if data and labels else None)
+    settings = load_settings(data) if data else None
+    table = _table_of_data(settings) if settings else _table_of_run(files)
+    labels = _test_labels(table, split) if table else {}
+    streams = _read_all(files, table, labels, _row_order(settings, table, list(labels)))
     names = list(map(str, files))
     probabilities = join(streams, names)
     if labels and not set(streams[0].ids) <= set(labels):
         if data:
             raise SbfpipeError(
                 f"{files[0]} has the clip '{min(set(streams[0].ids) - set(labels))}', which is no "
-                "test clip of the data's split. Check --data and --split."
+                "test clip of the data's split. Check --data and --split. Rows that are only "
+                "numbered can be matched to UAV-Human or to an .npz, and to nothing else."
             )
-        labels = None
+        labels = {}
+    if labels and table and not table.splits:  # only the files say which clips were tested
+        labels = {clip_id: labels[clip_id] for clip_id in streams[0].ids}
 
     notes = [] if labels else ["Accuracy needs the labels: give --data, and perhaps --split."]
+    if (unscored := len(labels) - len(streams[0].ids)) > 0:
+        notes.append(f"{unscored} more test clip(s) have no scores, and count as wrong.")
     if method == "calibrated":
         chosen, note = _calibrated(files, streams[0], table)
         notes.append(note)
@@ -81,7 +88,7 @@ def fuse_files(
         chosen = np.array(published.fusion_weights(split, _stream_names(files)))
         notes.append("HDBN's authors chose these weights on the test labels.")
     else:
-        chosen = _given(weights, len(files)) if method == "fixed" else np.ones(len(files))
+        chosen = _given(weights, len(files)) if method == "fixed" else _alike(files)
     fused = replace(streams[0], values=combine(probabilities, chosen, method))
     summary = {
         "method": method,
@@ -101,6 +108,10 @@ def _origin(file: Path) -> tuple[str, str] | None:
     path = file.absolute()
     if path.parent.name in STREAMS and path.parents[2].name == "runs":
         return path.parents[1].name, path.parent.name
+    if path.match(f"runs/*/{FUSED}/*"):
+        return path.parents[1].name, FUSED
+    if path.match(f"runs/*/{FUSED}/ensembles/*"):
+        return path.parents[2].name, path.stem
     return published.named_in(path.name) or published.named_in(path.parent.name)
 
 
@@ -116,8 +127,21 @@ def _stream_names(files: Sequence[Path]) -> list[str]:
     return names
 
 
+def _table_of_data(settings: Settings) -> ClipTable:
+    table = read_source(settings)
+    return replace(table, splits=load_table(settings).splits) if settings.folds else table
+
+
+def _row_order(settings: Settings | None, table: ClipTable | None, ids: list[str]) -> RowOrder:
+    """Other trainers number NTU's clips in orders of their own, which no file records."""
+    if not (settings and settings.data and table):
+        return RowOrder()
+    is_hdbns = table.skeletons and table.skeletons.name in ("uav_human", "npz")
+    return RowOrder(ids if settings.data.is_file() else None, ids if is_hdbns else None)
+
+
 def _table_of_run(files: Sequence[Path]) -> ClipTable | None:
-    tables = (Outputs(out).table for file in files for out in file.absolute().parents[3:4])
+    tables = (Outputs(out).table for file in files for out in file.absolute().parents[3:5])
     found = next((table for table in tables if table.is_file()), None)
     return ClipTable.from_json(read_json(found)) if found else None
 
@@ -134,7 +158,7 @@ def _test_labels(table: ClipTable, split: str) -> dict[str, str]:
 
 
 def _read_all(
-    files: Sequence[Path], table: ClipTable | None, test_ids: list[str] | None
+    files: Sequence[Path], table: ClipTable | None, labels: Mapping[str, str], order: RowOrder
 ) -> list[Scores]:
     """A peer's numbered classes get the names that the data, or one of our files, gives them."""
     own = {file: Scores.read(file) for file in files if h5py.is_hdf5(file)}
@@ -143,12 +167,20 @@ def _read_all(
         known.insert(0, table.numbered_classes or table.classes)
 
     def read_peer(file: Path) -> Scores:
-        scores = read_peer_scores(file, test_ids)
+        scores, truth = read_peer_scores(file, order)
         count = len(scores.classes)
         fitting = [classes for classes in known if len(classes) == count]
         if table and not fitting:
             fitting = [table.classes_by_number(count, file)]
-        return replace(scores, classes=fitting[0]) if fitting else scores
+        scores = replace(scores, classes=fitting[0]) if fitting else scores
+        names = dict(enumerate(scores.classes))
+        for clip_id, number in zip(scores.ids, truth, strict=False):
+            if clip_id in labels and labels[clip_id] != names.get(number):
+                raise SbfpipeError(
+                    f"{file} has class {number} for the row of '{clip_id}', whose label is "
+                    f"'{labels[clip_id]}'. Give --data with the clips and classes in its order."
+                )
+        return scores
 
     return [own.get(file) or read_peer(file) for file in files]
 
@@ -158,12 +190,18 @@ def _calibrated(files: Sequence[Path], test: Scores, table: ClipTable | None) ->
     is_ours = all(file == RunFiles(file.parent).scores for file in files)
     if not (table and is_ours and all(path.is_file() for path in paths)):
         note = "Not all files have validation scores with labels beside them, so all count alike."
-        return np.full(len(files), 1 / len(files)), note
+        return _alike(files), note
     validation = [Scores.read(path) for path in paths]
+    if len({frozenset(scores.ids) for scores in validation}) > 1:
+        return _alike(files), "These runs held out different clips, so all files count alike."
     tested = set(test.ids)
     labels = {clip.id: clip.label for clip in table.clips if clip.id not in tested}
     note = f"The weights were fitted on {len(validation[0].ids)} validation clips."
     return calibrate(validation, list(map(str, paths)), labels), note
+
+
+def _alike(files: Sequence[Path]) -> Floats:
+    return np.full(len(files), 1 / len(files))
 
 
 def _given(weights: Sequence[float], count: int) -> Floats:

@@ -96,3 +96,22 @@ def test_wrong_options_are_refused_and_no_input_is_overwritten(tmp_path):
     ]:
         with pytest.raises(SbfpipeError, match=cause):
             fuse(*files, *options)
+
+
+def test_data_without_a_split_is_measured_on_the_clips_that_were_scored(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "path,label\n" + "".join(f"{n}.mp4,{n % 3}\n" for n in range(9))
+    )
+    file = ours(tmp_path / "a.h5", 9 * np.eye(3), ids="345")
+    assert fuse(file, "--data", tmp_path / "a.csv")["fused"]["top1"] == 1
+
+
+def test_rows_are_not_matched_where_their_order_is_unknown_or_contradicted(tmp_path):
+    data = write_pyskl(tmp_path / "data.pkl")
+    numbered = {f"test_{position}": row for position, row in enumerate(LOGITS[0])}
+    with pytest.raises(SbfpipeError, match="Rows that are only numbered"):
+        fuse(write_pickle(tmp_path / "a.pkl", numbered), "--data", data)
+    dump = [{"pred_score": row, "gt_label": np.array([n // 2])} for n, row in enumerate(LOGITS[0])]
+    assert fuse(write_pickle(tmp_path / "a.pkl", dump), "--data", data)["clips"] == 6
+    with pytest.raises(SbfpipeError, match="has class 2 for the row of 'c0t4'"):
+        fuse(write_pickle(tmp_path / "a.pkl", dump[::-1]), "--data", data)

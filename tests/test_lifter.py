@@ -96,3 +96,5 @@ def test_hdbns_procedure_keeps_cocos_order_and_cuts_the_clip():
     expected = normalised(as_skeletons(joints, "coco17").joints())
     np.testing.assert_allclose(lifted.keypoints[:, :MAX_FRAMES], expected[:, :MAX_FRAMES])
     assert lifted.layout == "coco17" and len(lifted.occupied_frames) == MAX_FRAMES
+    joints[:, :250] = 0
+    assert len(lift(Echo(), joints, procedure="hdbn").occupied_frames) == 50

@@ -7,7 +7,7 @@ from skeleton_files import write_pickle
 
 from sbfpipe.datasets.load import load_table
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.evaluation.peer_scores import read_peer_scores
+from sbfpipe.evaluation.peer_scores import RowOrder, read_peer_scores
 from sbfpipe.pickles import read_pickle, read_state_dict
 from sbfpipe.settings.load import load_settings
 
@@ -43,7 +43,7 @@ def test_no_reader_runs_what_a_pickle_names(tmp_path):
     for attempt in (
         lambda: load_table(load_settings({"data": plain})),
         lambda: load_table(load_settings({"data": tmp_path / "V1.npz"})),
-        lambda: read_peer_scores(plain, None),
+        lambda: read_peer_scores(plain, RowOrder()),
         lambda: read_state_dict(tmp_path / "a.pt"),
     ):
         with pytest.raises(SbfpipeError, match=r"is refused: it names \w+\.mkdir"):

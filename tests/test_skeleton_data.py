@@ -171,15 +171,19 @@ def test_hdbns_archives_give_both_splits_without_their_padding(tmp_path):
     assert table.classes == ["A000", "A004"] and len(table.numbered_classes) == 5
     np.testing.assert_allclose(clips["V1/test_0"].keypoints, PAIR, rtol=1e-6)
     assert clips["V1/train_1"].keypoints.shape == (1, 2, 17, 2)
+    with pytest.raises(SbfpipeError, match="folds would test on training clips"):
+        read(tmp_path, folds=2)
 
 
 def test_hdbns_3d_archive_of_pickled_tensors_has_persons_first(tmp_path):
     x = np.empty(2, object)
     x[0], x[1] = torch.rand(2, 243, 17, 3) + 1, torch.rand(2, 243, 17, 3) + 1
+    x[1][:, :, 0] = 0  # a root at the origin is there all the same
     np.savez(tmp_path / "V1.npz", x_train=x, y_train=[0, 1], x_test=x, y_test=[1, 0])
     table, clips = read(tmp_path / "V1.npz")
     assert (table.axes, list(table.splits)) == (3, ["csv1"])
     np.testing.assert_array_equal(clips["test_1"].keypoints, x[1])
+    assert clips["test_1"].scores.all()
 
 
 def test_a_damaged_or_inconsistent_archive_is_refused(tmp_path):
@@ -195,14 +199,17 @@ def test_a_damaged_or_inconsistent_archive_is_refused(tmp_path):
 def test_pyskls_val_list_is_the_test_set_and_scores_are_kept(tmp_path):
     table, clips = read(write_pyskl(tmp_path / "a.pkl", classes=11))
     assert counts(table, "xsub") == {"train": 44, "test": 22}
-    assert table.classes == table.numbered_classes == [f"{n:02}" for n in range(11)]
+    assert table.classes == table.numbered_classes == [f"{n:03}" for n in range(11)]
     assert clips["c1t2"].size == (640, 480) and (clips["c1t2"].scores == 0.75).all()
     np.testing.assert_array_equal(clips["c1t2"].keypoints, moving(1, 2).astype(np.float16))
 
 
 def test_one_bad_annotation_is_left_out_and_a_leak_is_refused(tmp_path):
     records = [annotation("a", 0, PAIR), annotation("b", 1, PAIR, keypoint_score=np.ones(3))]
-    content = {"split": {"train1": ["a"], "test1": ["b"]}, "annotations": records}
+    content = {
+        "split": {"train1": ["a"], "test1": ["b"], "trainval": ["a"]},
+        "annotations": records,
+    }
     _, clips = read(write_pickle(tmp_path / "a.pkl", content))
     assert "'b' is malformed" in str(clips["b"]) and clips["a"].keypoints.shape == PAIR.shape
     content["split"]["test1"].append("a")

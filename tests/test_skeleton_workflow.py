@@ -16,8 +16,10 @@ from golden_weights import cnn_weight, hdbn_weight, published_state
 from skeleton_files import uav_name, write_pyskl, write_uav_human
 
 import sbfpipe
+from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.fusing import fuse_files
+from sbfpipe.stages.plan import Plan
 from sbfpipe.training.weights import read_weights
 
 SBFPIPE = Path(sys.executable).parent / "sbfpipe"
@@ -78,6 +80,7 @@ def test_the_fuse_command_repeats_the_workflows_calibrated_result(folder):
     np.testing.assert_allclose(fusion.scores.values, expected, atol=1e-6)
     weights = {stream["weight"] for stream in fusion.summary["streams"]}
     assert len(weights) == 4 and fusion.summary["fused"]["top1"] == 1
+    assert fuse_files([runs / "fused/ensembles/hdbn.h5"], "equal").summary["fused"]["top1"] == 1
 
 
 def test_other_lifter_weights_rerun_only_the_3d_stream(folder):
@@ -102,6 +105,21 @@ def test_a_runs_weights_are_evaluated_with_their_own_settings(folder, tmp_path):
     run(folder / "data", tmp_path / "out", *changes)
     old, new = (out / "out/runs/csv1/mixformer_k2/scores.h5" for out in (folder, tmp_path))
     np.testing.assert_allclose(Scores.read(new).values, Scores.read(old).values, atol=0.01)
+
+
+def test_a_checkpoint_is_refused_where_it_would_leak_mislead_or_overwrite(folder, tmp_path):
+    given = {"data": folder / "data", "out": tmp_path, "splits": "csv1", "streams": STREAMS[0]}
+    given["checkpoint"] = folder / "out/runs/csv1"
+    assert not Plan(given, 1, None).settings.gcn.mirror
+    elsewhere = shutil.copy(given["checkpoint"] / STREAMS[0] / "weights.safetensors", tmp_path)
+    for changes, cause in [
+        ({"splits": "csv2"}, "trained on csv1"),
+        ({"splits": "fold1", "folds": 2}, r"was trained on \d+ test clips of fold1"),
+        ({"lifter": {"model": "full"}}, "Set lifter.model=lite"),
+        ({"out": folder / "out", "checkpoint": elsewhere}, "would overwrite the trained"),
+    ]:
+        with pytest.raises(SbfpipeError, match=cause):
+            Plan(given | changes, 1, None)
 
 
 def test_hdbns_checkpoint_is_evaluated_as_it_is_but_never_on_the_other_split(folder, tmp_path):

@@ -18,6 +18,7 @@ from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip, write_clip
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.sfsnet.crops import ClipCrop
+from sbfpipe.stages.plan import Plan
 from sbfpipe.video.encode import write_video
 
 ROOT = Path(__file__).parents[1]
@@ -234,6 +235,13 @@ def test_a_deleted_entry_is_rebuilt_as_the_error_message_says(run):
     entries = run.entries()
     run.sbfpipe("--until", "cache")
     assert [path.parent for path, _ in run.entries().items() - entries.items()] == [lost]
+
+
+def test_an_evaluated_stream_gets_the_maps_of_its_own_runs_sfsnet(finished, tmp_path):
+    given = {"data": finished.manifest, "out": tmp_path, "checkpoint": finished.out}
+    plan = Plan(given | {"streams": STREAMS}, 1, None)
+    assert plan.settings.sfsnet.checkpoint == finished.out / "sfsnet/sfsnet.safetensors"
+    assert not plan.trains_sfsnet
 
 
 def test_the_users_own_files_are_never_overwritten(run):

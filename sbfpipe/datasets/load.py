@@ -23,7 +23,7 @@ _PACKED = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
 def load_table(settings: Settings) -> ClipTable:
     """Every split of the data, whichever of them `settings.splits` selects."""
     table = read_source(settings)
-    clips = sorted(map(_composed, table.clips), key=lambda clip: clip.id)
+    clips = sorted(table.clips, key=lambda clip: clip.id)
     _refuse_ambiguity(clips, settings.data)
     splits = table.splits
     if settings.folds:
@@ -67,7 +67,7 @@ def read_source(settings: Settings) -> ClipTable:
             f"{data} has {table.layout} joints, not {settings.layout}. Unset layout. To connect "
             "them in another way, set gcn.graph or mixformer.graph."
         )
-    return table
+    return replace(table, clips=list(map(_composed, table.clips)))
 
 
 def _read_folder(folder: Path, settings: Settings) -> ClipTable:
@@ -78,6 +78,11 @@ def _read_folder(folder: Path, settings: Settings) -> ClipTable:
         if archives := [] if name else [it for it in files if it.name.lower() in _HDBN_ARCHIVES]:
             if len({archive.parent for archive in archives}) > 1:
                 raise SbfpipeError(f"{folder} has archives in several folders. Give one of those.")
+            if len(archives) > 1 and settings.folds:
+                raise SbfpipeError(
+                    f"The archives in {folder} hold the same clips, so folds would test on "
+                    "training clips. Give one archive."
+                )
             return list_npz(archives, settings)
     if name is None:
         return read_class_folders(folder, files)

@@ -61,6 +61,12 @@ class ClipTable:
         return self.skeletons.axes if self.skeletons else 2
 
     @property
+    def is_uav_human(self) -> bool:
+        """As its own files, or as HDBN's archives of it."""
+        name = self.skeletons and self.skeletons.name
+        return name == "uav_human" or (name == "npz" and bool({"csv1", "csv2"} & set(self.splits)))
+
+    @property
     def classes(self) -> list[str]:
         return sorted({clip.label for clip in self.clips})
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -15,11 +16,20 @@ _SUFFIX = re.compile(r"\.(skeleton|txt|json|avi|mp4)\Z")
 _POSITION = re.compile(r"test_(\d+)")
 
 
-def read_peer_scores(file: Path, test_ids: Sequence[str] | None) -> Scores:
-    """A dictionary by clip, or a list in the order of `test_ids`. The classes are only numbered."""
+class RowOrder(NamedTuple):
+    """The test clips in the order of a peer's rows, where the data fixes that order."""
+
+    of_lists: Sequence[str] | None = None  # pyskl and MMAction2 follow their annotation file
+    of_numbered: Sequence[str] | None = None  # test_0, test_1, ...
+
+
+def read_peer_scores(file: Path, order: RowOrder) -> tuple[Scores, list[int]]:
+    """With each row's true class, if the file has them. The classes are only numbered."""
     content = read_pickle(file)
     try:
-        rows = content.values() if isinstance(content, Mapping) else content
+        rows = list(content.values() if isinstance(content, Mapping) else content)
+        labelled = [row for row in rows if isinstance(row, Mapping) and "gt_label" in row]
+        truth = [np.asarray(row["gt_label"], int).item() for row in labelled]
         rows = [row["pred_score"] if isinstance(row, Mapping) else row for row in rows]
         values = np.array([np.asarray(row) for row in rows], np.float64)
         if values.ndim != 2 or values.shape[1] < 2:
@@ -33,22 +43,24 @@ def read_peer_scores(file: Path, test_ids: Sequence[str] | None) -> Scores:
         raise SbfpipeError(f"{file} has scores that are no numbers. Test that network again.")
     are_probabilities = values.min() >= 0 and np.allclose(values.sum(axis=1), 1, atol=0.02)
     names = [_SUFFIX.sub("", str(key)) for key in content] if isinstance(content, Mapping) else []
-    return Scores(
-        _ids(file, names, len(values), test_ids),
+    scores = Scores(
+        _ids(file, names, len(values), order),
         values if are_probabilities else softmax(values, axis=1),
         [str(number) for number in range(values.shape[1])],
     )
+    return scores, truth if len(truth) == len(rows) else []
 
 
-def _ids(file: Path, names: list[str], count: int, test_ids: Sequence[str] | None) -> list[str]:
+def _ids(file: Path, names: list[str], count: int, order: RowOrder) -> list[str]:
     positions = [int(found[1]) for name in names if (found := _POSITION.fullmatch(name))]
     is_positional = sorted(positions) == list(range(count))
+    test_ids = order.of_numbered if names else order.of_lists
     if names and (test_ids is None or not is_positional):
         return names
     if test_ids is None:
         raise SbfpipeError(
-            f"{file} does not say which clip each row belongs to. Give the data that it was "
-            "tested on with --data, and the split with --split."
+            f"{file} does not say which clip each row belongs to. Give the pickle or manifest "
+            "that it was tested on with --data, and the split with --split."
         )
     if len(test_ids) != count:
         raise SbfpipeError(

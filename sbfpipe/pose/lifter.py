@@ -51,7 +51,7 @@ class Lifter:
         joints = normalised(joints)
         lifted = np.zeros_like(joints)
         if as_released:
-            present[:, MAX_FRAMES:] = False
+            present &= present.any(axis=0).cumsum() <= MAX_FRAMES
         for person in np.flatnonzero(present.any(axis=1)):
             lift = self._run if as_released else self._lift_track
             lifted[person, present[person]] = lift(joints[person, present[person]])

@@ -1,12 +1,17 @@
-"""Which file under the `checkpoint` setting belongs to which split and stream. Loads no model."""
+"""Which file under `checkpoint` is for which split and stream, and whether it may be used there."""
 
 from functools import cache
 from pathlib import Path
 
+from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation import published
+from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs, RunFiles
 from sbfpipe.settings.schema import Settings
+from sbfpipe.settings.streams import uses_maps
+from sbfpipe.stages import earlier_run
+from sbfpipe.stages.stream_inputs import input_of
 
 
 def find_checkpoint(settings: Settings, split: str, stream: str) -> Path | None:
@@ -23,7 +28,7 @@ def find_checkpoint(settings: Settings, split: str, stream: str) -> Path | None:
     file = path if path.is_file() else _search(path, split, stream)
     if file.resolve().is_relative_to(Outputs(settings.out).runs):
         raise SbfpipeError(f"checkpoint: {file} would be overwritten. Set out to another folder.")
-    its_split, its_stream = _named(file) or ("", stream)
+    its_split, its_stream = _named(file) or (file.parent.parent.name, stream)
     if its_stream.removesuffix("3d") != stream.removesuffix("3d") and settings.only_evaluates:
         raise SbfpipeError(
             f"checkpoint: by its name, {file} is of {its_stream} and not of {stream}. "
@@ -37,13 +42,44 @@ def find_checkpoint(settings: Settings, split: str, stream: str) -> Path | None:
     return file
 
 
+def check_checkpoint(stream: str, split: str, table: ClipTable, settings: Settings) -> None:
+    if (file := find_checkpoint(settings, split, stream)) is None:
+        return
+    is_lifted = input_of(stream, table, settings).is_lifted
+    if is_lifted and file.suffix != ".safetensors" and settings.lifter.procedure != "hdbn":
+        raise SbfpipeError(f"{file} was trained on HDBN's own lifting. Set lifter.procedure=hdbn.")
+    if file.suffix == ".safetensors":
+        earlier_run.refuse_seen_clips(file, split, table.part(split, "test"))
+    if not settings.only_evaluates:
+        return
+    if is_lifted or uses_maps(stream):
+        earlier_run.refuse_other_input(file, settings, "lifter" if is_lifted else "flow")
+    own = Outputs(settings.out).run(split, stream)
+    if own.weights.exists() and own.record.exists() and read_json(own.record)["training_clips"]:
+        raise SbfpipeError(
+            f"Evaluating {file} would overwrite the trained {own.weights}. "
+            "Set out to another folder."
+        )
+
+
+def with_its_sfsnet(settings: Settings, split: str) -> Settings:
+    """Unless another is set, the maps come from the SFSNet of the checkpoint's own run."""
+    stream = next(filter(uses_maps, settings.streams), None)
+    file = stream and not settings.sfsnet.checkpoint and find_checkpoint(settings, split, stream)
+    if not file:
+        return settings
+    sfsnet = settings.sfsnet.model_copy(update={"checkpoint": earlier_run.sfsnet_of(file)})
+    return settings.model_copy(update={"sfsnet": sfsnet})
+
+
 def _search(folder: Path, split: str, stream: str) -> Path:
     """In a run's output or one of its splits; then by HDBN's and pyskl's names, at any depth."""
     for run in (Outputs(folder).run(split, stream), RunFiles(folder / stream)):
         if run.weights.is_file():
             return run.weights
-    wanted = split if split in published.SPLITS else published.SPLITS[0]
-    found = [file for file in _files(folder) if _named(file) in ((wanted, stream), ("", stream))]
+    splits = [split] if split in published.SPLITS else published.SPLITS
+    wanted = [(each, stream) for each in ("", *splits)]
+    found = [file for file in _files(folder) if _named(file) in wanted]
     if len(found) != 1:
         cause = f"both {found[0]} and {found[1]}" if found else "nothing"
         raise SbfpipeError(

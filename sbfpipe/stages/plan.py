@@ -13,31 +13,38 @@ from typing import Any
 from sbfpipe.datasets.checks import fatal_problems, split_warnings
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.evaluation import published
 from sbfpipe.evaluation.weights import set_weights
 from sbfpipe.files import digest, read_json, write_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.streams import uses_maps
+from sbfpipe.settings.trees import merge
 from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, versions
 from sbfpipe.stages.batches import into_batches
-from sbfpipe.stages.checkpoints import find_checkpoint
+from sbfpipe.stages.checkpoints import check_checkpoint, find_checkpoint, with_its_sfsnet
 from sbfpipe.stages.states import file_state, model_state, sfsnet_state
 from sbfpipe.stages.stream_inputs import check_graph, input_of, usable_streams
 from sbfpipe.weights import fetch_lifter
 
 _MOST_THREADS = 16  # small batches gain nothing from more
+# Some of UAV-Human's classes differ only by left and right.
+_NO_MIRROR = {"gcn": {"mirror": False}, "mixformer": {"mirror": False}}
 
 
 class Plan:
     def __init__(self, config: Mapping[str, Any], cores: int, gpus: int | None) -> None:
         """`gpus` is the limit given with `--resources gpu=N`, if any."""
         settings = load_settings(config)
+        self.table = load_table(settings)
+        if self.table.is_uav_human:
+            settings = load_settings(merge(_NO_MIRROR, config))
         if gpus == 0:
             settings = settings.model_copy(update={"device": "cpu"})
-        self.table = load_table(settings)
         streams, self._note = usable_streams(self.table, settings, are_chosen="streams" in config)
-        self.settings = settings = settings.model_copy(update={"streams": streams})
+        settings = settings.model_copy(update={"streams": streams})
         self.splits = chosen_splits(self.table, settings)
+        self.settings = settings = with_its_sfsnet(settings, self.splits[0])
         self.batches = into_batches(self.table)
         self.is_demo = settings.data is None
         self.needs_maps = any(map(uses_maps, settings.streams))
@@ -183,7 +190,8 @@ class Plan:
         if settings.finetune and not settings.checkpoint:
             raise SbfpipeError("finetune needs weights to start from. Set checkpoint.")
         for key in settings.per_stream:
-            if (split := key.rpartition("/")[0]) and split not in self.table.splits:
+            # One of HDBN's archives holds only one of the two splits that its recipe names.
+            if (split := key.rpartition("/")[0]) not in ("", *self.table.splits, *published.SPLITS):
                 raise SbfpipeError(
                     f"per_stream.{key}: the data has no split '{split}'. "
                     f"Choose from: {', '.join(self.table.splits)}."
@@ -192,12 +200,7 @@ class Plan:
             set_weights(settings.fusion, split, settings.streams)
             for stream in settings.streams:
                 check_graph(stream, split, self.table, settings)
-                file = find_checkpoint(settings, split, stream)
-                is_published = file and file.suffix != ".safetensors"
-                if is_published and self.is_lifted(stream) and settings.lifter.procedure != "hdbn":
-                    raise SbfpipeError(
-                        f"{file} was trained on HDBN's own lifting. Set lifter.procedure=hdbn."
-                    )
+                check_checkpoint(stream, split, self.table, settings)
         if self.needs_lifting and (file := settings.lifter.weights) and not file.is_file():
             raise SbfpipeError(
                 f"lifter.weights: {file} is no file. Give MotionBERT's best_epoch.bin, or unset "

@@ -31,6 +31,7 @@ def write_report(job: Job) -> None:
     outcomes = read_outcomes(job.outputs, table)
     has_maps = any(map(uses_maps, settings.streams))
     frames = sum(outcome["frames"] for outcome in outcomes.values())
+    is_as_in_paper = table.axes == 2 and set(job.splits) <= set(published.SPLITS)
     write_page(
         job.outputs.report,
         name=Path(*settings.data.parts[-2:]) if settings.data else "Synthetic demo",
@@ -38,7 +39,7 @@ def write_report(job: Job) -> None:
         clips=len(table.clips),
         classes=len(table.classes),
         splits=[_split(job, name, metrics[name]) for name in job.splits],
-        tables=list(hdbn_tables(metrics, with_paper=set(job.splits) <= set(published.SPLITS))),
+        tables=list(hdbn_tables(metrics, with_paper=is_as_in_paper)),
         has_videos=not table.skeletons,
         gains=list(_gains(metrics)),
         examples=list(_examples(job)) if has_maps else [],

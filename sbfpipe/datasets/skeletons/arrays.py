@@ -9,14 +9,22 @@ from sbfpipe.pose.layouts import USUAL_LAYOUTS
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.schema import Settings
 
+MOST_CLASSES = 100_000  # of an archive, which numbers them
+
 
 def as_skeletons(
     keypoints: Floats, layout: str, scores: Floats | None = None, size: tuple[int, int] = (0, 0)
 ) -> Skeletons:
-    """`keypoints` are (persons, T, joints, axes). A joint at zero or at no number is absent."""
+    """`keypoints` are (persons, T, joints, axes). A joint at zero or at no number is absent.
+
+    In 3D only a whole body at zero is, since such data is often relative to its root joint.
+    """
     with np.errstate(over="ignore"):
         keypoints = keypoints.astype(np.float32)
-    present = np.isfinite(keypoints).all(axis=-1) & keypoints.any(axis=-1)
+    is_set = np.nan_to_num(keypoints).any(axis=-1)
+    if keypoints.shape[-1] == 3:
+        is_set = is_set.any(axis=-1, keepdims=True)
+    present = np.isfinite(keypoints).all(axis=-1) & is_set
     if scores is None:
         scores = np.ones(present.shape)
     scores = np.where(present, np.nan_to_num(scores, posinf=1).clip(min=0), 0)

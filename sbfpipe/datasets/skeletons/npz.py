@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sbfpipe.arrays import Floats
-from sbfpipe.datasets.skeletons.arrays import as_skeletons, format_for
+from sbfpipe.datasets.skeletons.arrays import MOST_CLASSES, as_skeletons, format_for
 from sbfpipe.datasets.skeletons.benchmarks import action_label
 from sbfpipe.datasets.table import ClipRow, ClipTable, Role, Split
 from sbfpipe.errors import SbfpipeError
@@ -19,15 +19,12 @@ from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.schema import Settings
 
 _SPLITS = {"v1": "csv1", "v2": "csv2"}  # by the file's name
-_MOST_CLASSES = 100_000
 
 
 def list_npz(files: Sequence[Path], settings: Settings) -> ClipTable:
-    """Clips have no names, so they get those of HDBN's score files: `test_0`, `test_1`, ..."""
     clips, splits, formats, largest = [], dict[str, Split](), set(), 0
     for file in files:
         split = splits.setdefault(_SPLITS.get(file.stem.lower(), "split1"), {})
-        prefix = f"{file.stem}/" if len(files) > 1 else ""
         with _opened(file) as archive:
             for role in _roles(archive):
                 with archive.open(f"y_{role}.npy") as member:
@@ -39,8 +36,9 @@ def list_npz(files: Sequence[Path], settings: Settings) -> ClipTable:
                     *_, joints, axes = next(samples).shape
                     formats.add(format_for("npz", joints, axes, settings))
                 for row, label in enumerate(labels):
-                    clips.append(ClipRow(f"{prefix}{role}_{row}", str(file), action_label(label)))
-                    split[clips[-1].id] = role
+                    clip_id = _clip_id(file, files, role, row)
+                    clips.append(ClipRow(clip_id, str(file), action_label(label)))
+                    split[clip_id] = role
                 largest = max([largest, *labels])
     if len(formats) != 1:
         raise SbfpipeError(
@@ -49,12 +47,17 @@ def list_npz(files: Sequence[Path], settings: Settings) -> ClipTable:
     return ClipTable(clips, splits, formats.pop(), list(map(action_label, range(largest + 1))))
 
 
-def read_npz(file: Path, layout: str) -> Iterator[tuple[str, Skeletons]]:
+def read_npz(file: Path, files: Sequence[Path], layout: str) -> Iterator[tuple[str, Skeletons]]:
     with _opened(file) as archive:
         for role in _roles(archive):
             for row, sample in enumerate(_samples(archive, role, file)[1]):
                 length = np.flatnonzero(sample.any(axis=(0, 2, 3))).max(initial=-1) + 1
-                yield f"{role}_{row}", as_skeletons(sample[:, :length], layout)
+                yield _clip_id(file, files, role, row), as_skeletons(sample[:, :length], layout)
+
+
+def _clip_id(file: Path, files: Sequence[Path], role: Role, row: int) -> str:
+    """Clips have no names, so they get those of HDBN's score files: `test_0`, `test_1`, ..."""
+    return f"{file.stem}/" * (len(files) > 1) + f"{role}_{row}"
 
 
 @contextmanager
@@ -76,7 +79,7 @@ def _roles(archive: zipfile.ZipFile) -> list[Role]:
 
 def _class_numbers(labels: Floats) -> list[int]:
     is_valid = labels.ndim == 1 and labels.dtype.kind in "iuf"
-    if not (is_valid and np.isin(labels, np.arange(_MOST_CLASSES)).all()):
+    if not (is_valid and np.isin(labels, np.arange(MOST_CLASSES)).all()):
         raise ValueError("the labels must be one whole number from 0 for each clip")
     return labels.astype(int).tolist()
 

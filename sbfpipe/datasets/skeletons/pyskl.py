@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sbfpipe.arrays import Floats
-from sbfpipe.datasets.skeletons.arrays import as_skeletons, format_for
+from sbfpipe.datasets.skeletons.arrays import MOST_CLASSES, as_skeletons, format_for
 from sbfpipe.datasets.skeletons.benchmarks import NTU_NAME
 from sbfpipe.datasets.table import ClipRow, ClipTable, Role, Split, parse_role
 from sbfpipe.errors import ClipError, SbfpipeError
@@ -23,7 +23,6 @@ Record = Mapping[str, Any]
 _LIST_NAME = re.compile(r"(.*?)_?(train(?:ing)?|val(?:id|idation)?|test(?:ing)?)_?(\d*)")
 _GROUPS = re.compile(rf"{NTU_NAME}|v_(?P<source>\w+_g\d+)_c\d+")  # NTU's names, and UCF101's
 _MOST_PERSONS = 10  # in a frame of Kinetics, as pyskl has it
-_MOST_CLASSES = 100_000
 _FAULTS = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 
@@ -33,7 +32,7 @@ def list_pyskl(file: Path, settings: Settings) -> ClipTable:
     for position, record in enumerate(records):
         try:
             clip_id, number = _id_of(record), operator.index(record["label"])
-            if not 0 <= number < _MOST_CLASSES:
+            if not 0 <= number < MOST_CLASSES:
                 raise ValueError(f"the label is {number}")
         except _FAULTS as error:
             raise SbfpipeError(
@@ -44,7 +43,7 @@ def list_pyskl(file: Path, settings: Settings) -> ClipTable:
         group = (known["source"] or f"P{known['subject']}") if known else ""
         clips.append((clip_id, group))
         numbers.append(number)
-    classes = [str(n).zfill(len(str(max(numbers)))) for n in range(max(numbers) + 1)]
+    classes = [f"{number:03}" for number in range(max(numbers) + 1)]
     rows = [
         ClipRow(clip_id, str(file), classes[number], group)
         for (clip_id, group), number in zip(clips, numbers, strict=True)
@@ -110,7 +109,10 @@ def _splits(lists: Mapping[str, Any], ids: set[str], file: Path) -> dict[str, Sp
     """`xsub_train` and `xsub_val` make xsub; `train2` and `test2` make split2."""
     named: dict[str, dict[Role, Any]] = {}
     for name, members in lists.items():
-        parts = _LIST_NAME.fullmatch(re.sub(r"\W+", "_", str(name).lower()))
+        plain = re.sub(r"\W+", "_", str(name).lower())
+        if "trainval" in plain.replace("_", ""):  # it only joins two other lists
+            continue
+        parts = _LIST_NAME.fullmatch(plain)
         if not (parts and (role := parse_role(parts[2])) and np.ndim(members) == 1):
             raise SbfpipeError(
                 f"{file}: the split '{name}' must be a list of ids, named like xsub_train or test1."

@@ -44,5 +44,4 @@ def _read_archives(files: Sequence[Path], source: SkeletonFormat, settings: Sett
             joints = len(settings.layout_named(source.layout).joints)
             yield from read_pyskl(file, source.layout, (joints, source.axes))
         else:
-            prefix = f"{file.stem}/" if len(files) > 1 else ""
-            yield from ((prefix + name, found) for name, found in read_npz(file, source.layout))
+            yield from read_npz(file, files, source.layout)
