@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from sbfpipe.arrays import Floats
-from sbfpipe.datasets.load import load_table, read_source
+from sbfpipe.datasets.load import read_source, with_splits
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation import published
@@ -85,7 +85,7 @@ def fuse_files(
         chosen, note = _calibrated(files, streams[0], table)
         notes.append(note)
     elif method == "published":
-        chosen = np.array(published.fusion_weights(split, _stream_names(files)))
+        chosen = np.array(published.fusion_weights(split, _stream_names(files, origins)))
         notes.append("HDBN's authors chose these weights on the test labels.")
     else:
         chosen = _given(weights, len(files)) if method == "fixed" else _alike(files)
@@ -115,10 +115,10 @@ def _origin(file: Path) -> tuple[str, str] | None:
     return published.named_in(path.name) or published.named_in(path.parent.name)
 
 
-def _stream_names(files: Sequence[Path]) -> list[str]:
+def _stream_names(files: Sequence[Path], origins: Sequence[tuple[str, str] | None]) -> list[str]:
     names = []
-    for file in files:
-        if (origin := _origin(file)) is None:
+    for file, origin in zip(files, origins, strict=True):
+        if origin is None:
             raise SbfpipeError(
                 f"The published weights need to know which stream {file} is of. Name it or its "
                 "folder as HDBN does, such as ctrgcn_V1_J, ctrgcn_V1_BM_3d or mixformer_V2_k2."
@@ -129,7 +129,7 @@ def _stream_names(files: Sequence[Path]) -> list[str]:
 
 def _table_of_data(settings: Settings) -> ClipTable:
     table = read_source(settings)
-    return replace(table, splits=load_table(settings).splits) if settings.folds else table
+    return replace(table, splits=with_splits(table, settings).splits) if settings.folds else table
 
 
 def _row_order(settings: Settings | None, table: ClipTable | None, ids: list[str]) -> RowOrder:

@@ -120,10 +120,10 @@ def fetch_pose_models(settings: PoseSettings) -> tuple[Path, Path | None]:
 
 def fetch_lifter(settings: LifterSettings) -> Path:
     """MotionBERT's checkpoint: the user's own, a copy on disk, or its authors' on Hugging Face."""
-    from huggingface_hub import hf_hub_download
-
     if settings.weights:
         return settings.weights
+    from huggingface_hub import hf_hub_download
+
     name = _MOTIONBERT_FILES[settings.model]
     with suppress(OSError, ValueError):
         return Path(hf_hub_download(_MOTIONBERT, name, local_files_only=True))

@@ -22,7 +22,11 @@ _PACKED = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
 
 def load_table(settings: Settings) -> ClipTable:
     """Every split of the data, whichever of them `settings.splits` selects."""
-    table = read_source(settings)
+    return with_splits(read_source(settings), settings)
+
+
+def with_splits(table: ClipTable, settings: Settings) -> ClipTable:
+    """Sorted and checked, with the folds that are asked for, or a split if it has none."""
     clips = sorted(table.clips, key=lambda clip: clip.id)
     _refuse_ambiguity(clips, settings.data)
     splits = table.splits

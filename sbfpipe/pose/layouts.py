@@ -3,8 +3,15 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sbfpipe.arrays import Floats
 
 Link = tuple[int, int]
+Joints = TypeVar("Joints", "Floats", "Tensor")
 
 # left_wrist, wristLeft, LWrist, l_wrist or wrist.L
 _SIDE = re.compile(r"(?i:left|right)|^[LR](?=[A-Z])|^[LRlr](?=[\W_])|(?<=[\W_])[LRlr]$")
@@ -40,6 +47,12 @@ class Layout:
             )
             for joint, part in enumerate(parts)
         ]
+
+    def mirrored(self, joints: Joints) -> Joints:
+        """A new (..., joints, values), with left and right swapped and x negated."""
+        joints = joints[..., self.mirrored_joints, :]
+        joints[..., 0] *= -1
+        return joints
 
     @property
     def has_sides(self) -> bool:

@@ -62,8 +62,8 @@ class Lifter:
         """In even chunks, since a short last one would have no context."""
         chunks: list[Floats] = []
         for chunk in np.array_split(joints, -(-len(joints) // MAX_FRAMES)):
-            plain, mirrored = self._run(np.stack([chunk, _mirrored(chunk)]))
-            points = (plain + _mirrored(mirrored)) / 2
+            plain, mirrored = self._run(np.stack([chunk, H36M.mirrored(chunk)]))
+            points = (plain + H36M.mirrored(mirrored)) / 2
             if self._settings.model == "full":  # it was trained relative to the root
                 points[:, 0] = 0
             else:  # depth counts from the first root of a chunk
@@ -96,7 +96,3 @@ def normalised(joints: Floats) -> Floats:
     joints = joints.copy()
     joints[..., :2] = 2 * (joints[..., :2] - (points.min(axis=0) + points.max(axis=0)) / 2) / side
     return joints.clip(-1, 1) * present[..., None]
-
-
-def _mirrored(joints: Floats) -> Floats:
-    return joints[..., H36M.mirrored_joints, :] * np.array([-1, 1, 1], np.float32)

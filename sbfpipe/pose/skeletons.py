@@ -7,7 +7,7 @@ import numpy as np
 
 from sbfpipe.arrays import Box, Floats, Integers
 
-_COMPACT_PADDING = 1.25
+COMPACT_PADDING = 1.25
 _COMPACT_MIN_EXTENT = 10  # pixels
 
 
@@ -47,6 +47,6 @@ def compact_box(keypoints: Floats, size: tuple[int, int]) -> Box:
     low, high = np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
     if (high - low).min() < _COMPACT_MIN_EXTENT:
         return (0, 0, *size)
-    centre, radius = (low + high) / 2, (high - low).max() / 2 * _COMPACT_PADDING
+    centre, radius = (low + high) / 2, (high - low).max() / 2 * COMPACT_PADDING
     (x0, y0), (x1, y1) = centre - radius, centre + radius
     return int(x0), int(y0), int(x1), int(y1)

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sbfpipe.arrays import Floats
-from sbfpipe.pose.skeletons import Skeletons
+from sbfpipe.pose.skeletons import COMPACT_PADDING, Skeletons
 
-_PADDING = 1.25  # around the joints, as in PoseConv3D
 # The largest turns, in degrees. 3D data is seen from any side, but from a camera that stands.
 _TURNS = {2: (0, 0, 15), 3: (30, 60, 10)}  # about x, y (which is upright) and z
 _ZOOM, _STRETCH, _SHIFT, _HIDDEN_SHARE = (0.85, 1.35), 0.15, 0.15, 0.05
@@ -53,7 +52,7 @@ class StandardFeeder:
         present = joints[joints[..., -1] > 0][:, :-1]
         if len(present):
             low, high = present.min(axis=0), present.max(axis=0)
-            radius = _PADDING * (high - low).max() / 2
+            radius = COMPACT_PADDING * (high - low).max() / 2
             joints[..., :-1] = (joints[..., :-1] - (low + high) / 2) / (radius or 1)
         return joints
 

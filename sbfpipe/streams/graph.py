@@ -41,7 +41,7 @@ class GraphStream:
     def training_example(self, source: Source, generator: np.random.Generator) -> Example:
         joints = self._feeder.training(source.skeletons, generator)
         if self._mirrors and generator.random() < 0.5:
-            joints = self._mirrored(torch.from_numpy(joints)).numpy()
+            joints = self._layout.mirrored(joints)
         return {"joints": joints}
 
     def test_examples(self, source: Source) -> list[Example]:
@@ -62,7 +62,9 @@ class GraphStream:
         return F.pad(values, (0, self.settings.persons - values.shape[-1]))
 
     def test_inputs(self, batch: Batch, dtype: torch.dtype) -> list[Tensor]:
-        batches = [batch, {"joints": self._mirrored(batch["joints"])}] if self._mirrors else [batch]
+        batches = [batch]
+        if self._mirrors:
+            batches.append({"joints": self._layout.mirrored(batch["joints"])})
         return [self.network_input(each, dtype, training=False) for each in batches]
 
     def _with_scores(self, values: Tensor, scores: Tensor) -> Tensor:
@@ -72,8 +74,3 @@ class GraphStream:
         if not self._modality.is_motion:
             channels.append(motion(values) * in_both_frames(known))
         return torch.cat(channels, dim=-1)
-
-    def _mirrored(self, joints: Tensor) -> Tensor:
-        joints = joints[..., self._layout.mirrored_joints, :]
-        joints[..., 0] *= -1
-        return joints

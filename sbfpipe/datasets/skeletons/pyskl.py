@@ -28,7 +28,7 @@ _FAULTS = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 def list_pyskl(file: Path, settings: Settings) -> ClipTable:
     lists, records = _contents(file)
-    clips, numbers = [], []
+    rows, largest = [], 0
     for position, record in enumerate(records):
         try:
             clip_id, number = _id_of(record), operator.index(record["label"])
@@ -41,13 +41,9 @@ def list_pyskl(file: Path, settings: Settings) -> ClipTable:
             ) from error
         known = _GROUPS.fullmatch(clip_id)
         group = (known["source"] or f"P{known['subject']}") if known else ""
-        clips.append((clip_id, group))
-        numbers.append(number)
-    classes = [f"{number:03}" for number in range(max(numbers) + 1)]
-    rows = [
-        ClipRow(clip_id, str(file), classes[number], group)
-        for (clip_id, group), number in zip(clips, numbers, strict=True)
-    ]
+        rows.append(ClipRow(clip_id, str(file), _label(number), group))
+        largest = max(largest, number)
+    classes = list(map(_label, range(largest + 1)))
     joints, axes = _usual_shape(records)
     if (joints, axes) == (17, 3) and not settings.layout:
         raise SbfpipeError(
@@ -94,6 +90,10 @@ def _contents(file: Path) -> tuple[Mapping[str, Any], list[Record]]:
             "`split` and `annotations`."
         )
     return lists, records
+
+
+def _label(number: int) -> str:
+    return f"{number:03}"
 
 
 def _id_of(record: Record) -> str:
