@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test gpu-check
+.PHONY: setup mmpose demo test gpu-check
 
 setup: .venv/.installed
 
@@ -9,6 +9,10 @@ setup: .venv/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint envs/constraints.txt --editable '.[dev]'
 	touch $@
+
+# The environment of pose.estimator=mmpose, which preset=small uses.
+mmpose:
+	PYTHON=$(PYTHON) sh envs/mmpose/create.sh
 
 demo: setup
 	$(BIN)/sbfpipe run --out results/demo

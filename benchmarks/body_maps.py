@@ -20,6 +20,7 @@ import cv2
 import numpy as np
 
 from sbfpipe.arrays import Bools, Floats, Image
+from sbfpipe.flow.estimators import FlowEstimator
 from sbfpipe.hardware import choose_hardware
 from sbfpipe.pose.blazepose import BlazePose
 from sbfpipe.pose.layouts import COCO
@@ -48,8 +49,8 @@ class Person:
 
 
 def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
-    network = load_sfsnet(checkpoint)
-    extractor = MapExtractor(network, load_settings().flow, choose_hardware())
+    network, hardware = load_sfsnet(checkpoint), choose_hardware()
+    extractor = MapExtractor(network, FlowEstimator(load_settings().flow, hardware), hardware)
     estimator = BlazePose(fetch_blazepose())
     content = json.loads((coco / "annotations" / f"person_keypoints_{part}.json").read_bytes())
     by_image = defaultdict(list)

@@ -19,31 +19,65 @@ max_clip_seconds: 1800 # a longer video is recorded as unreadable
 device: auto           # auto, cpu or cuda
 precision: auto        # auto (bfloat16 where the hardware has it), float32 or bfloat16
 
+region: subjects       # what the maps cover: one square a clip around its people, or the whole frame
+
 pose:
-  estimator: blazepose
-  weights: null            # a folder with BlazePose's two .tflite files; null downloads them
+  estimator: blazepose     # or hrnet (HRNet-W32), or mmpose
+  weights: null            # a checkpoint's path or URL, or BlazePose's folder; null downloads them
+  config: null             # for mmpose: a top-down config's file, or its name there; null is RTMPose-m
+  environment: null        # for mmpose: its virtual environment; null is the one of `make mmpose`
   detector: facebook/detr-resnet-50  # a transformers model (name or folder), or blazepose for its own
   detector_size: 320       # the detector sees about this many pixels squared; raise it for small people
   detector_threshold: 0.7
-  detect_every: 30         # frames between looks for newcomers
+  detect_every: 30         # frames between BlazePose's looks for newcomers; the others look in all
   max_persons: 2           # kept for each frame
   min_relative_size: 0.5   # anybody smaller than this share of the largest person is a bystander
 
 flow:
-  method: dis
+  method: dis          # or smurf, or raft (torchvision's, trained with labels)
+  weights: null        # a path or URL; null trains SMURF on your videos, or downloads RAFT's
+  size: null           # the crop is shrunk to this side for the flow; null keeps input_size
+  iterations: 12       # of SMURF and RAFT
   background: median   # of the flow at the crop's edge; or mean, as in Eq. 2, which people drag along
   floor: 0.002         # a frame is still if nothing in it moves by this share of the crop's side
+
+smurf:                 # its training, by its paper's schedule; examples/smurf_cpu.yaml is a short one
+  seed: 0
+  max_frames: 24000    # drawn from the training clips
+  frame_side: 512      # larger frames are shrunk to this longer side
+  crop_size: 256
+  max_shift: 16        # pixels between the two frames' crops, as if the camera moved
+  iterations: 12
+  warmup_steps: 1000   # on blurred frames, before the steps proper
+  steps: 75000
+  batch_size: 8
+  learning_rate: 0.0002
+  occlusion: range_map # or forward_backward
+  smoothness_order: 1  # or 2
+  smoothness_weight: 2.5
+  self_supervision_weight: 0.3
+  self_supervision_from: 0.417  # share of the steps
+  multi_frame:         # the second phase; 0 steps leave it out
+    steps: 30000
+    max_frames: 6000   # labelled with inpainted flow
+    fit_steps: 2000    # of each frame's inpainting network
 
 sfsnet:
   checkpoint: null     # an sfsnet.safetensors of an earlier run; it brings its own `network` section
   network:
-    image_backbone: timm/resnet18.a1_in1k  # a timm model (name or folder) with strides 4 to 16
+    # hrnet_w32, litehrnet18, litehrnet30, or a timm model (name or folder) with strides 4 to 16
+    image_backbone: timm/resnet18.a1_in1k
+    flow_backbone: two_layers  # or litehrnet18
+    dropout: 0               # in the heads
     crop_size: 256           # H and W; the maps are a quarter of this
     input_size: 128          # the side at which the backbones and the flow see the crop
     subdivision_steps: 1     # each doubles the grid, which starts at input_size / 4
     subdivision_points: 512  # the least certain cells that each step predicts again
+  backbone_weights: null  # of the first three: a path, a URL or scratch; null downloads mmpose's
+  flow_data: null      # videos to train the flow branch on (the paper: J-HMDB); null is your own
+  image_data: null     # COCO's folder, for scale and body; null is your videos and their skeletons
   seed: 0
-  max_frames: 6000     # drawn from the training clips to train on
+  max_frames: 6000     # drawn from the training clips; the flow branch takes a quarter as many
   image_training:      # scale and body heads, Eq. 10
     epochs: 6
     min_steps: 1000    # a small data set gets more epochs, until it has had this many steps
@@ -55,6 +89,8 @@ sfsnet:
     clip_gradients: 5  # the largest L2 norm, or null
     milestones: []     # epochs from which the rate is a tenth; they replace the cosine and warmup
     warmup_epochs: 0   # with milestones: the rate rises in this many equal steps
+    warmup_steps: 0    # with milestones: or it rises over this many steps
+    halving: 0         # in place of the cosine: the rate halves five times in this last share
   flow_training:
     epochs: 1
     min_steps: 200
@@ -66,12 +102,13 @@ sfsnet:
     clip_gradients: 5
 
 conv3d:                # the sbfconv3d_* and poseconv3d_* streams
-  network: compact     # or slowonly_r50, slowonly_r50_346, c3d_s, x3d_s: see examples/slowonly.yaml
+  network: compact     # or slowonly_r50, slowonly_r50_346, c3d_s, x3d_s
   frames: 12
   train_size: 28
   test_size: 32
   sigma: 0.6           # of heatmaps and of the maps' smoothing, in cells of that grid
   mu: 0.1              # weight of the scale maps, Eq. 4
+  components: [skeleton, scale, body, flow]  # what the sbfconv3d_* streams see
   body_flow_weight: 0.25  # 1 in the paper; at that, these dense maps drown the sparse heatmaps
   test_clips: 5        # each is also tested mirrored
   label_smoothing: 0.1
@@ -121,6 +158,10 @@ mixformer:             # the mixformer_* streams: the same keys and defaults, bu
 fusion:
   method: calibrated   # or equal, fixed, or published (HDBN's, for UAV-Human)
   weights: {}          # for fixed, by stream or set: {ctrgcn_joint: 2, mixformer: 1}
+
+breakdowns: null       # manifest columns to give accuracy by; null is all with up to 20 values
+ntu_views:             # the column `view` of clips with NTU's names, by camera and replication
+  {C001: 45 degrees, C002R001: side, C002R002: front, C003R001: front, C003R002: side}
 
 demo:                  # the synthetic data set: 8 actions x subjects x takes
   seed: 0

@@ -29,6 +29,8 @@ Assignments = Annotated[
 
 
 class Stop(StrEnum):
+    smurf = "smurf"
+    sfsnet = "sfsnet"
     cache = "cache"
 
 
@@ -45,12 +47,14 @@ def run(
         str | None, typer.Argument(help=f"{_DATA_HELP} Without it, the synthetic demo runs.")
     ] = None,
     out: Annotated[str | None, typer.Option(help="The output folder.")] = None,
-    preset: Annotated[str | None, typer.Option(help="lite (the default) or hdbn.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="lite (the default), small, base or hdbn.")
+    ] = None,
     config: ConfigFile = None,
     assignments: Assignments = None,
     cores: Annotated[int | None, typer.Option(min=1, help="The default is all.")] = None,
     gpus: Annotated[int | None, typer.Option(min=0, help="The most GPU jobs at a time.")] = None,
-    until: Annotated[Stop | None, typer.Option(help="Stop after extraction.")] = None,
+    until: Annotated[Stop | None, typer.Option(help="Stop once this is made.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the jobs.")] = False,
 ) -> None:
     """Run the workflow: from videos or skeletons to fused scores and a report."""

@@ -135,13 +135,14 @@ class Clip:
         from sbfpipe.streams.volumes import Volumes
         from sbfpipe.training.batches import collate
 
-        frames, _, side, _ = self.maps.packed.shape
+        frames, _, height, row_bytes = self.maps.packed.shape
+        width, side = 8 * row_bytes, max(height, 8 * row_bytes)
         corners = np.reshape(self.box, (2, 2)).astype(float)
-        extent = corners[1] - corners[0]
-        view = View(np.arange(frames), corners[0] + extent / side / 2, extent)  # on cell centres
+        cell = (corners[1] - corners[0]) / (width, height)
+        view = View(np.arange(frames), corners[0] + cell / 2, cell * side)  # on cell centres
         volumes = Volumes(variant, sigma, mu)
         batch = collate([volumes.example(view, self.skeletons, self.maps, side)])
-        return volumes.draw(batch, side)[0].numpy()
+        return volumes.draw(batch, side)[0, ..., :height, :width].numpy()
 
     def __repr__(self) -> str:
         persons, frames, _ = self.scores.shape

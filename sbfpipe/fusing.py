@@ -21,7 +21,7 @@ from sbfpipe.files import read_json, write_csv
 from sbfpipe.outputs import FUSED, Outputs, RunFiles
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import Settings
-from sbfpipe.settings.streams import STREAMS
+from sbfpipe.settings.streams import STREAMS, untagged
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def fuse_files(
 def _origin(file: Path) -> tuple[str, str] | None:
     """The split and stream, by our own folders or by HDBN's names."""
     path = file.absolute()
-    if path.parent.name in STREAMS and path.parents[2].name == "runs":
+    if untagged(path.parent.name) in STREAMS and path.parents[2].name == "runs":
         return path.parents[1].name, path.parent.name
     if path.match(f"runs/*/{FUSED}/*"):
         return path.parents[1].name, FUSED

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from sbfpipe.errors import SbfpipeError
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import shipped
 from sbfpipe.stages.plan import Plan
@@ -19,8 +20,8 @@ def run_workflow(
 ) -> int:
     """Returns Snakemake's exit status."""
     plan = Plan(changes, cores or 1, gpus)  # bad input stops here, with one message
-    if not dry_run:
-        plan.check_lifter()
+    if target == "smurf" and not plan.settings.flow.is_trained_here:
+        raise SbfpipeError("To train SMURF, set flow.method=smurf and leave flow.weights unset.")
     # The workflow leaves out the same streams, and says which.
     settings, left = plan.settings, set() if "streams" in changes else {"streams"}
     with tempfile.TemporaryDirectory() as scratch:
@@ -45,5 +46,11 @@ def run_workflow(
                 snakemake.wait()
     if snakemake.returncode == 0 and not dry_run:
         outputs = Outputs(settings.out)
-        print(f"Report: {outputs.report}" if target == "all" else f"Cache: {outputs.cache}")
+        results = {
+            "all": f"Report: {outputs.report}",
+            "cache": f"Cache: {outputs.cache}",
+            "smurf": f"SMURF: {outputs.smurf.weights}",
+            "sfsnet": f"SFSNet: {settings.sfsnet.checkpoint or outputs.sfsnet.weights}",
+        }
+        print(results[target])
     return snakemake.returncode

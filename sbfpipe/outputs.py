@@ -1,8 +1,14 @@
 """Where everything lies in the output folder."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 FUSED = "fused"  # has a folder beside the streams'
+
+
+class Trained(NamedTuple):
+    weights: Path
+    record: Path
 
 
 class Outputs:
@@ -14,14 +20,22 @@ class Outputs:
         self.report = root / "report.html"
         self.cache = root / "cache"
         self.runs = root / "runs"
-        self.sfsnet = root / "sfsnet" / "sfsnet.safetensors"
-        self.sfsnet_record = root / "sfsnet" / "run.json"
+        self.smurf = Trained(root / "smurf" / "smurf.safetensors", root / "smurf" / "run.json")
+        self.sfsnet = Trained(root / "sfsnet" / "sfsnet.safetensors", root / "sfsnet" / "run.json")
+        self.flow_branch, self.image_branch = (
+            Trained(root / "sfsnet" / f"{name}.safetensors", root / "sfsnet" / f"{name}.json")
+            for name in ("flow_branch", "image_branch")
+        )
+        self.costs = root / "analysis" / "costs.csv"
+        self.breakdowns = root / "analysis" / "breakdowns.csv"
+        self.class_gains = root / "analysis" / "class_gains.csv"
         self.demo_videos = root / "demo_videos"
         # What jobs hand to one another; no interface for users.
         self.work = root / "work"
         self.table = self.work / "table.json"
         self.pose_weights = self.work / "pose_weights.json"
-        self.backbone_weights = self.work / "backbone_weights.json"
+        self.extractor_costs = self.work / "extractor_costs.json"
+        self.analysis = self.work / "analysis.json"
 
     def receipt(self, stage: str, batch: str) -> Path:
         return self.work / "receipts" / f"{stage}-{batch}.json"
@@ -37,6 +51,7 @@ class RunFiles:
     def __init__(self, folder: Path) -> None:
         self.weights = folder / "weights.safetensors"
         self.scores = folder / "scores.h5"
+        self.one_clip_scores = folder / "one_clip_scores.h5"
         self.validation_scores = folder / "validation_scores.h5"
         self.ensembles = folder / "ensembles"  # of the fused result: one score file for each
         self.curve = folder / "curve.csv"

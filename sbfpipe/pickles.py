@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,6 +27,14 @@ _PLAIN = {
     *(f"{home}.{name}" for home in ("builtins", "__builtin__") for name in ("set", "bytes")),
     "torch._utils._rebuild_tensor_v2",
 }  # fmt: skip
+
+# mmengine's checkpoints hold its training log, as objects.
+_MMENGINES_LOG = ("mmengine.logging.history_buffer.HistoryBuffer", "builtins.getattr")
+
+
+class _Ignored:
+    def __init__(self, *arguments: object) -> None:
+        pass
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -71,7 +80,12 @@ def read_state_dict(file: Path) -> dict[str, Any]:
     numbers = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd?"]
     homes = ("numpy", "numpy.core.multiarray", "numpy._core.multiarray")
     allowed: list[Any] = [(it, f"{home}.{name}") for name, it in _NUMPY.items() for home in homes]
+    allowed += [(_Ignored, name) for name in _MMENGINES_LOG]
     try:
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:  # PyTorch does not look at the checksums
+                if damaged := archive.testzip():
+                    raise ValueError(f"its part {damaged} is damaged")
         with torch.serialization.safe_globals(allowed + numbers):
             content = torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:

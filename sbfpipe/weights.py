@@ -1,4 +1,4 @@
-"""Fetch third-party weights once, or find them where the user put them."""
+"""Fetch the models that the settings name once, or find them where the user put them."""
 
 import subprocess
 import sys
@@ -10,9 +10,11 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from sbfpipe import downloads
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import digest, replacing, sha256
-from sbfpipe.settings.schema import LifterSettings, PoseSettings
+from sbfpipe.outputs import Outputs
+from sbfpipe.settings.schema import FlowSettings, LifterSettings, PoseSettings
 
 # Later releases of the wheel ship no models. It is only unpacked, so any platform's will do.
 _BLAZEPOSE_WHEEL = [
@@ -34,9 +36,10 @@ _MOTIONBERT_FILES = {
 _MODEL_FILES = ["*.json", "*.safetensors"]  # never a pickle
 
 
-def fetch_blazepose(folder: Path | None = None) -> Path:
+def fetch_blazepose(given: str | None = None) -> Path:
     """The folder with BlazePose's two files: the user's own, or a verified download."""
-    if folder is not None:
+    if given is not None:
+        folder = Path(given)
         for member in _BLAZEPOSE_FILES:
             if not (file := folder / Path(member).name).is_file():
                 raise SbfpipeError(f"{file} is missing. Put it there, or unset pose.weights.")
@@ -111,11 +114,31 @@ def _is_model(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
 
 
-def fetch_pose_models(settings: PoseSettings) -> tuple[Path, Path | None]:
-    """The estimator's folder, and the detector's unless it is the estimator's own."""
-    own = settings.detector == settings.estimator
-    detector = None if own else fetch_model(settings.detector, "pose.detector")
-    return fetch_blazepose(settings.weights), detector
+def fetch_detector(settings: PoseSettings) -> Path:
+    if settings.detector != "blazepose":
+        return fetch_model(settings.detector, "pose.detector")
+    return fetch_blazepose(settings.weights if settings.estimator == "blazepose" else None)
+
+
+def pose_fingerprints(settings: PoseSettings) -> list[str]:
+    """Identify the models by content, wherever they lie."""
+    if settings.estimator == "blazepose":
+        own = [_fingerprint(fetch_blazepose(settings.weights))]
+    else:
+        own = [sha256(downloads.POSE[settings.estimator].fetch(settings.weights).path)]
+    if config := settings.config:
+        own.append(sha256(Path(config)) if Path(config).is_file() else config.removesuffix(".py"))
+    if settings.detector == settings.estimator:
+        return own
+    return [*own, _fingerprint(fetch_detector(settings))]
+
+
+def fetch_flow(settings: FlowSettings, outputs: Outputs) -> downloads.WeightsFile | None:
+    """None for DIS."""
+    if settings.is_trained_here:
+        return downloads.WeightsFile(outputs.smurf.weights, "Delete it to train SMURF again.")
+    published = {"smurf": downloads.SMURF, "raft": downloads.RAFT}.get(settings.method)
+    return published.fetch(settings.weights) if published else None
 
 
 def fetch_lifter(settings: LifterSettings) -> Path:
@@ -137,7 +160,6 @@ def fetch_lifter(settings: LifterSettings) -> Path:
         ) from error
 
 
-def fingerprint(folder: Path) -> str:
-    """Identifies the weights in a folder, wherever it lies."""
+def _fingerprint(folder: Path) -> str:
     files = [file for pattern in ("*.tflite", *_MODEL_FILES) for file in folder.glob(pattern)]
     return digest({file.name: sha256(file) for file in files})

@@ -22,3 +22,18 @@ def shared():
 @pytest.fixture(scope="session")
 def golden():
     return lambda name: np.load(ROOT / "tests" / "golden" / f"{name}.npz")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """From a name in paper_weights.py to the path of such a file."""
+    from paper_weights import write_checkpoint
+
+    folder = tmp_path_factory.mktemp("checkpoints")
+    return lambda name: write_checkpoint(name, folder)
+
+
+@pytest.fixture
+def mmpose():
+    if not (ROOT / "envs/mmpose/venv").is_dir():
+        pytest.skip("needs mmpose's environment: make mmpose")

@@ -49,9 +49,20 @@ def published_state(rule, keys_file):
     return _drawn(rule, json.loads((GOLDEN / keys_file).read_text()))
 
 
+def drawn_like(network, rule):
+    return _drawn(rule, {key: tensor.shape for key, tensor in network.state_dict().items()})
+
+
+def hrnet_pose_state(head):
+    """Its heatmaps peak between 0 and 1."""
+    layer = _drawn(cnn_weight, {"weight": (17, 32, 1, 1)})["weight"] / 3e03
+    own = {f"{head}.final_layer.weight": layer, f"{head}.final_layer.bias": torch.full([17], 0.5)}
+    return published_state(cnn_weight, "net2d_hrnet_w32_keys.json") | own
+
+
 def filled(network, rule, keys_file=None):
-    own = {key: tensor.shape for key, tensor in network.state_dict().items()}
-    network.load_state_dict(published_state(rule, keys_file) if keys_file else _drawn(rule, own))
+    state = published_state(rule, keys_file) if keys_file else drawn_like(network, rule)
+    network.load_state_dict(state)
     return network.eval()
 
 

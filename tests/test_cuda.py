@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 import torch
 
+from sbfpipe.demo.catalogue import DemoClip
+from sbfpipe.demo.render import render_clip
+from sbfpipe.downloads import POSE, SMURF
+from sbfpipe.flow.estimators import FlowEstimator
+from sbfpipe.flow.fit import fit_multi_frame, fit_unsupervised
+from sbfpipe.flow.raft import Raft
 from sbfpipe.hardware import choose_hardware
 from sbfpipe.models.dstformer import WIDTHS, DstFormer
+from sbfpipe.pose.hrnet import HrnetPose
 from sbfpipe.pose.lifter import Lifter
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.load import load_settings
@@ -12,6 +19,8 @@ from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source
 from sbfpipe.training.batches import collate, to_device
 from sbfpipe.training.recogniser import new_network, score_clips, train_recogniser
+from sbfpipe.training.spill import Spill
+from sbfpipe.training.weights import save_weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -59,3 +68,34 @@ def test_the_lifter_gives_on_cuda_what_it_gives_on_the_cpu():
         for hardware in (choose_hardware("cuda"), choose_hardware("cpu", "float32"))
     )
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.03 * np.abs(on_cpu).max())
+
+
+def test_hrnet_finds_mmposes_keypoints_on_cuda(golden, checkpoint):
+    reference = golden("mmpose_hrnet")
+    weights = POSE["hrnet"].fetch(checkpoint("hrnet_pose"))
+    estimator = HrnetPose(weights, choose_hardware("cuda", "float32"))
+    misses = estimator([reference["picture"]], [reference["boxes"]]) - reference["joints"]
+    # TensorFloat-32 can tip the near ties that drawn weights are full of.
+    assert (np.abs(misses[..., :2]).max(axis=-1) < 0.5).mean() > 0.9
+
+
+def test_smurf_trains_on_cuda_and_gives_the_flow_that_it_gives_on_the_cpu(tmp_path):
+    changes = {"crop_size": 64, "warmup_steps": 300, "steps": 50, "iterations": 3}
+    changes["multi_frame"] = {"steps": 2, "fit_steps": 10}
+    settings, gpu, spill = (
+        load_settings({"smurf": changes}).smurf,
+        choose_hardware("cuda"),
+        Spill(tmp_path),
+    )
+    frames = render_clip(DemoClip("wave", 1, 1, seed=0)).frames
+    runs, network = [spill.add(run) for run in np.split(frames, 4)], Raft()
+    curve = fit_unsupervised(network, runs, settings, gpu, workers=2)
+    assert curve[2].loss < curve[0].loss
+    fit_multi_frame(network, runs, spill, settings, gpu, workers=2)
+    save_weights(network.state_dict(), tmp_path / "w.safetensors", {})
+    flow = load_settings({"flow": {"method": "smurf", "iterations": 3}}).flow
+    on_gpu, on_cpu = (
+        FlowEstimator(flow, where, SMURF.fetch(str(tmp_path / "w.safetensors")))(list(frames[:3]))
+        for where in (gpu, choose_hardware("cpu", "float32"))
+    )
+    assert np.abs(on_gpu - on_cpu).mean() < 0.1

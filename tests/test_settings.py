@@ -5,6 +5,7 @@ import pytest
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.load import load_settings, parse_assignments, read_yaml
 from sbfpipe.settings.streams import STREAM_SETS
+from sbfpipe.stages.states import sfsnet_state
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,40 @@ def example(name):
 
 def test_the_example_selects_slowonly():
     assert example("slowonly").conv3d.network == "slowonly_r50"
+
+
+@pytest.mark.parametrize("name", ["ntu60", "ntu120", "kinetics400", "ucf101", "hmdb51"])
+def test_the_papers_examples_have_its_networks_and_its_rate_for_their_batch(name):
+    settings = example(name)
+    own, is_tuned = settings.recogniser("sbfconv3d_limb"), settings.finetune
+    assert (settings.pose.estimator, settings.flow.method) == ("hrnet", "smurf")
+    assert (own.train_size, own.frames, own.sigma) == (48 if is_tuned else 56, 48, 0.4)
+    rate = own.training.learning_rate * 128 / own.training.batch_size
+    assert rate == pytest.approx(0.01 if is_tuned else 0.2)
+
+
+def test_the_ablations_cover_every_subset_and_mu_and_network_of_the_paper():
+    settings = example("ablations")
+    streams = [settings.recogniser(name) for name in settings.streams if "sbf" in name]
+    assert len({tuple(stream.components) for stream in streams}) == 14  # and the skeleton alone
+    assert {stream.mu for stream in streams} == {0.05, 0.1, 0.5, 1}
+    assert {stream.network for stream in streams} == {"slowonly_r50", "c3d_s", "x3d_s"}
+
+
+def test_a_tagged_stream_has_its_own_settings_over_its_streams():
+    per_stream = {"sbfconv3d@a": {"mu": 1}, "sbfconv3d_joint": {"mu": 2, "frames": 5}}
+    settings = load_settings({"streams": "sbfconv3d_J@A", "per_stream": per_stream})
+    own = settings.recogniser("sbfconv3d_joint@a", brought={"frames": 9, "sigma": 1})
+    assert settings.streams == ["sbfconv3d_joint@a"]
+    assert (own.mu, own.frames, own.sigma) == (1, 5, 1)
+    for streams, cause in [("sbfconv3d@b", "Nothing sets"), ("sbfconv3d@../a", "the tag in")]:
+        with pytest.raises(SbfpipeError, match=cause):
+            load_settings({"streams": streams, "per_stream": per_stream})
+
+
+def test_the_fingerprint_of_a_trained_sfsnet_is_that_of_version_0_2():
+    """Were it to change, every user's SFSNet and maps would be made again."""
+    assert sfsnet_state(load_settings({"data": "videos"})) == "88ca503dc6536cff3d967c5e"
 
 
 def test_the_uav_human_example_has_the_releases_schedules():

@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -10,14 +12,17 @@ from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip
 from sbfpipe.errors import ClipError, SbfpipeError
 from sbfpipe.flow.dis import dis_flow
+from sbfpipe.flow.estimators import FlowEstimator
 from sbfpipe.flow.motion import relative_motion
 from sbfpipe.hardware import choose_hardware
 from sbfpipe.models.inference import for_inference
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.load import load_settings
+from sbfpipe.sfsnet.backbones import TimmBackbone
 from sbfpipe.sfsnet.checkpoint import load_sfsnet, save_sfsnet
+from sbfpipe.sfsnet.coco import person_example, read_persons
 from sbfpipe.sfsnet.crops import ClipCrop
-from sbfpipe.sfsnet.examples import Frame, image_example
+from sbfpipe.sfsnet.examples import Frame, frame_example
 from sbfpipe.sfsnet.extract import MapExtractor
 from sbfpipe.sfsnet.labels import SkeletonLabels, flow_labels
 from sbfpipe.sfsnet.losses import binary_loss, scale_loss
@@ -27,6 +32,7 @@ from sbfpipe.sfsnet.pointrend import PointHead
 from sbfpipe.video.encode import write_video
 
 SETTINGS = load_settings()
+DIS = FlowEstimator(SETTINGS.flow, choose_hardware())
 EVERYWHERE = (slice(None), slice(None))
 seeds = st.integers(0, 10**6)
 
@@ -39,7 +45,7 @@ def person():
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    return Sfsnet(SETTINGS.sfsnet.network, "resnet18").eval()
+    return Sfsnet(SETTINGS.sfsnet.network, TimmBackbone("resnet18")).eval()
 
 
 def true_skeletons(person):
@@ -94,10 +100,51 @@ def test_augmentation_moves_picture_and_labels_together(seed):
     image[48:53, 68:73] = 255
     joints = np.zeros((1, 17, 3))
     joints[0, 0] = (70.5 / 128, 50.5 / 128, 1)
-    example = image_example(Frame(image, joints), 256, np.random.default_rng(seed))
+    example = frame_example(
+        Frame(lambda: image, joints), SETTINGS.sfsnet.network, np.random.default_rng(seed)
+    )
     labelled = example["scale_points"][example["scale_positive"][:, 0]].mean(axis=0)
     bright = np.argwhere(example["image"][..., 1] > 70).mean(axis=0)[::-1] + 0.5
     np.testing.assert_allclose(labelled * 128, bright, atol=0.75)
+
+
+def write_coco(folder, keypoints):
+    """Two people in a picture that is white around their noses."""
+    (folder / "annotations").mkdir(exist_ok=True)
+    (folder / "train2017").mkdir(exist_ok=True)
+    image = np.zeros((500, 700, 3), np.uint8)
+    image[195:206, 345:356] = 255
+    cv2.imwrite(str(folder / "train2017/a.png"), image)
+    people = [{"image_id": 7, "keypoints": keypoints, "bbox": [250, 100, 200, 300]}] * 2
+    content = {"images": [{"id": 7, "file_name": "a.png"}], "annotations": people}
+    (folder / "annotations/person_keypoints_train2017.json").write_text(json.dumps(content))
+    return folder
+
+
+def test_cocos_people_are_cropped_with_their_labels(tmp_path):
+    person, _ = read_persons(write_coco(tmp_path, [350.5, 200.5, 1] + [0] * 48))
+    for seed in range(30):
+        example = person_example(person, SETTINGS.sfsnet.network, np.random.default_rng(seed))
+        labelled = example["scale_points"][example["scale_positive"][:, 0]].mean(axis=0)
+        bright = np.argwhere(example["image"][..., 1] > 70).mean(axis=0)[::-1] + 0.5
+        np.testing.assert_allclose(labelled * 128, bright, atol=0.75)
+        assert not example["scale_negative"][:, 1:].any()  # unlabelled joints teach nothing
+
+
+def test_coco_data_that_cannot_be_used_names_the_setting(tmp_path):
+    with pytest.raises(SbfpipeError, match=r"17 joints.*sfsnet\.image_data"):
+        read_persons(write_coco(tmp_path, [1, 1, 2] * 15))
+    (write_coco(tmp_path, [1, 1, 2] * 17) / "train2017/a.png").unlink()
+    with pytest.raises(SbfpipeError, match=r"missing, such as .*a\.png"):
+        read_persons(tmp_path)
+
+
+@pytest.mark.parametrize(("size", "grid"), [((320, 240), (48, 64)), ((90, 160), (64, 32))])
+def test_the_whole_frame_can_be_the_region(network, person, tmp_path, size, grid):
+    write_video(tmp_path / "a.mp4", [cv2.resize(frame, size) for frame in person.frames[:3]], 15)
+    skeletons = Skeletons(person.keypoints[None, :3] / 4, np.ones((1, 3, 17)), size, 15)
+    maps = MapExtractor(network, DIS, choose_hardware(), "frame")(tmp_path / "a.mp4", skeletons)
+    assert maps.box == (0, 0, *size) and maps.unpack(FLOW).shape == (3, *grid)
 
 
 def test_flow_labels_follow_equations_7_to_9():
@@ -158,14 +205,14 @@ def test_a_checkpoint_and_the_inference_copy_give_the_same_maps(network, person,
         torch.testing.assert_close(fast.image.backbone(images), expected, atol=1e-4, rtol=0)
         assert torch.equal(loaded(images, motion), network(images, motion))
     (tmp_path / "cut.safetensors").write_bytes((tmp_path / "s.safetensors").read_bytes()[:9999])
-    with pytest.raises(SbfpipeError, match="not a whole safetensors file"):
+    with pytest.raises(SbfpipeError, match="not a whole SFSNet checkpoint"):
         load_sfsnet(tmp_path / "cut.safetensors")
 
 
 @pytest.mark.parametrize("noise", [0, 2])
 def test_a_still_clip_has_an_empty_flow_map(network, person, tmp_path, noise):
     network.flow.head.perceptron[-1].bias.data += 100  # a head that marks everything it is shown
-    extractor = MapExtractor(network, SETTINGS.flow, choose_hardware())
+    extractor = MapExtractor(network, DIS, choose_hardware())
     still = person.frames[:1].copy()
     still[:, :, :130] = 200  # a plain wall, where flow has only the noise to follow
     grain = np.random.default_rng(0).normal(0, noise, (*person.frames.shape[:3], 1))

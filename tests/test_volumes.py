@@ -161,3 +161,36 @@ def test_bfloat16_volumes_are_the_float32_ones_rounded(variant):
     )
     rounded = volumes.draw(batch, 28, torch.bfloat16).float()
     torch.testing.assert_close(rounded, volumes.draw(batch, 28), atol=0.02, rtol=0)
+
+
+@given(st.sets(st.sampled_from(["skeleton", "scale", "body", "flow"])), seeds)
+def test_any_subset_of_the_components_and_the_rest_add_up_to_the_whole(chosen, seed):
+    generator = np.random.default_rng(seed)
+    skeletons = random_skeletons(generator)
+    maps = Maps(generator.integers(256, size=(6, 19, 64, 8), dtype=np.uint8), (90, 90, 240, 240))
+    view = views.training_view(skeletons, 6, generator)
+    everything = {"skeleton", "scale", "body", "flow"}
+    some, rest, whole = (
+        draw(Volumes("limb", 0.6, 0.3, 1, components), view, skeletons, maps, 16)
+        for components in (chosen, everything - chosen, everything)
+    )
+    np.testing.assert_allclose(some + rest, whole, atol=1e-6)
+    shown = [some[:17].any(), some[17].any(), some[18].any()]
+    assert shown == [bool(chosen & {"skeleton", "scale"}), "body" in chosen, "flow" in chosen]
+
+
+def test_maps_of_wide_and_tall_frames_share_a_batch_and_keep_their_place():
+    skeletons, volumes, examples = (
+        random_skeletons(np.random.default_rng(0)),
+        Volumes("joint", 0.4, 0.1),
+        [],
+    )
+    view = View(np.arange(6), np.array([100.0, 100]), np.array([80.0, 80]))
+    for width, height in [(320, 240), (200, 320)]:
+        cells = np.zeros((6, 19, height // 5, width // 5), bool)
+        cells[:, 17, 24:28, 28:32] = True  # x from 140 to 160, and y from 120 to 140
+        maps = Maps(np.packbits(cells, axis=-1), (0, 0, width, height))
+        examples.append(volumes.example(view, skeletons, maps, 16))
+    wide, tall = volumes.draw(collate(examples), 16)[:, 17, 0].numpy()
+    np.testing.assert_allclose(wide, tall)
+    np.testing.assert_allclose(np.argwhere(wide > 0.3).mean(axis=0), (6, 10))

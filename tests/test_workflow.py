@@ -25,7 +25,13 @@ ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 LABELS = {"wave": "<b>wave</b> $x^$", "squat": "007", "throw": "=throw"}
 STREAMS = ["sbfconv3d_limb", "poseconv3d_joint", "ctrgcn_bone"]
-COSTLY_RULES = ["extract_skeletons", "train_sfsnet", "extract_maps", "train_stream"]
+COSTLY_RULES = [
+    "extract_skeletons",
+    "train_flow_branch",
+    "train_image_branch",
+    "extract_maps",
+    "train_stream",
+]
 SHORT = {"epochs": 1, "min_steps": 60, "batch_size": 8}
 SETTINGS = {
     "streams": STREAMS,
@@ -194,7 +200,12 @@ def test_shuffling_the_test_labels_changes_no_prediction(run):
         (["seed=1"], "train_stream"),
         (["folds=2", "fusion.method=equal"], "train_stream"),
         (["fusion.method=equal"], ""),
-        (["flow.floor=0.01"], "train_sfsnet extract_maps train_stream"),
+        (["flow.floor=0.01"], "train_flow_branch extract_maps train_stream"),
+        (["sfsnet.image_training.epochs=2"], "train_image_branch extract_maps train_stream"),
+        (["sfsnet.network.subdivision_steps=2"], "extract_maps train_stream"),
+        (["region=frame"], " ".join(COSTLY_RULES[1:])),
+        (["conv3d.components=skeleton,f", "conv3d.mu=0.5"], "train_stream"),
+        (["breakdowns=group"], ""),
         (["pose.max_persons=1"], "extract_skeletons extract_maps train_stream"),
         (["pose.max_persons=1", "sfsnet.seed=1"], " ".join(COSTLY_RULES)),
     ],

@@ -47,6 +47,22 @@ def chosen_splits(table: ClipTable, settings: Settings) -> list[str]:
     return settings.splits or list(table.splits)
 
 
+def flow_training_clips(settings: Settings) -> list[ClipRow]:
+    """Of `sfsnet.flow_data`: its first split's training clips, or all if it has no split."""
+    changes = {"data": settings.sfsnet.flow_data, "dataset": None, "layout": None, "folds": None}
+    try:
+        table = read_source(settings.model_copy(update=changes))
+    except SbfpipeError as error:
+        raise SbfpipeError(f"sfsnet.flow_data: {error}") from error
+    clips = table.part(next(iter(table.splits)), "train") if table.splits else table.clips
+    if table.skeletons or not any(Path(clip.path).is_file() for clip in clips):
+        raise SbfpipeError(
+            f"sfsnet.flow_data: {changes['data']} has no training videos. Give J-HMDB's, as class "
+            "folders or a manifest, or unset it to use your own."
+        )
+    return clips
+
+
 def read_source(settings: Settings) -> ClipTable:
     """The clips in the data's own order, and only the splits that it has itself."""
     data = settings.data

@@ -4,11 +4,11 @@ import csv
 import io
 import operator
 import os
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from sbfpipe.datasets.columns import column_name
 from sbfpipe.datasets.table import ClipRow, ClipTable, Split, parse_role
 from sbfpipe.errors import SbfpipeError
 
@@ -20,6 +20,7 @@ _MAX_BYTES = 500_000_000  # about 3 million clips
 def read_manifest(file: Path) -> ClipTable:
     clips = []
     splits: dict[str, Split] = {}
+    others: dict[str, dict[str, str]] = {}
     for line, cells in _records(file):
         for column in ("path", "label"):
             if not cells[column]:
@@ -31,6 +32,8 @@ def read_manifest(file: Path) -> ClipTable:
         clip_id = str(relative).removesuffix(relative.suffix)
         clips.append(ClipRow(clip_id, path, cells["label"], cells.get("group", "")))
         for column, value in cells.items():
+            if column and value and not _is_read(column):
+                others.setdefault(column, {})[clip_id] = value
             if not (column.startswith("split") and value):
                 continue
             if (role := parse_role(value)) is None:
@@ -39,7 +42,8 @@ def read_manifest(file: Path) -> ClipTable:
                     "Write train, val or test, or leave it empty to leave the clip out."
                 )
             splits.setdefault(column, {})[clip_id] = role
-    return ClipTable(clips, dict(sorted(splits.items(), key=lambda item: _natural(item[0]))))
+    splits = dict(sorted(splits.items(), key=lambda item: _natural(item[0])))
+    return ClipTable(clips, splits, columns=others)
 
 
 def _natural(name: str) -> tuple[int, str]:
@@ -74,7 +78,7 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _repeats_header(cells: list[str], header: list[str]) -> bool:
     """As where two files were joined. Nearly every row is ruled out by its first cell."""
-    return len(cells) == len(header) and all(map(operator.eq, map(_column_name, cells), header))
+    return len(cells) == len(header) and all(map(operator.eq, map(column_name, cells), header))
 
 
 def _is_read(column: str) -> bool:
@@ -105,7 +109,7 @@ def _find_header(file: Path, text: str) -> tuple[str, int, list[str]]:
         for position, row in enumerate(
             csv.reader(head, delimiter=separator, skipinitialspace=True)
         ):
-            header = [_column_name(cell) for cell in row]
+            header = [column_name(cell) for cell in row]
             if "path" in header and "label" in header:
                 if twice := [name for name in header if name and header.count(name) > 1]:
                     raise SbfpipeError(f"{file} has two columns named '{twice[0]}'. Rename one.")
@@ -114,8 +118,3 @@ def _find_header(file: Path, text: str) -> tuple[str, int, list[str]]:
         f"{file} has no header row that names the columns 'path' and 'label'. "
         "Add one, separated by commas, semicolons or tabs."
     )
-
-
-def _column_name(cell: str) -> str:
-    """Split names become folder names, so only letters, digits and underscores stay."""
-    return re.sub(r"\W+", "", cell.lower())

@@ -51,6 +51,8 @@ class ClipTable:
     splits: dict[str, Split] = field(default_factory=dict)
     skeletons: SkeletonFormat | None = None  # None for videos
     numbered_classes: list[str] = field(default_factory=list)  # where the data numbers them
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)  # a manifest's others, by id
+    is_uav_human: bool = False
 
     @property
     def layout(self) -> str:
@@ -59,12 +61,6 @@ class ClipTable:
     @property
     def axes(self) -> int:
         return self.skeletons.axes if self.skeletons else 2
-
-    @property
-    def is_uav_human(self) -> bool:
-        """As its own files, or as HDBN's archives of it."""
-        name = self.skeletons and self.skeletons.name
-        return name == "uav_human" or (name == "npz" and bool({"csv1", "csv2"} & set(self.splits)))
 
     @property
     def classes(self) -> list[str]:
@@ -97,6 +93,8 @@ class ClipTable:
             "splits": self.splits,
             "skeletons": self.skeletons,
             "numbered_classes": self.numbered_classes,
+            "columns": self.columns,
+            "is_uav_human": self.is_uav_human,
         }
 
     @classmethod
@@ -106,4 +104,6 @@ class ClipTable:
             content["splits"],
             SkeletonFormat(*content["skeletons"]) if content.get("skeletons") else None,
             content.get("numbered_classes", []),
+            content.get("columns", {}),
+            content.get("is_uav_human", False),
         )

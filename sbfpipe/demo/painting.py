@@ -61,6 +61,8 @@ class Solid:
         self, camera: Camera, sections: Sequence[Section], label: int, depth: Floats
     ) -> None:
         self.depth = depth
+        # The pixel (T, 2) of each knot of each section.
+        self.axes = [[camera.project(knot.centre) for knot in each.knots] for each in sections]
         self._outlines = [_shade_outlines(camera, section.knots) for section in sections]
         self._colours = [
             [(*np.minimum(section.colour * brightness, 255), label) for section in sections]

@@ -21,7 +21,7 @@ def relative_motion(flows: Floats, inside: tuple[slice, slice], settings: FlowSe
         vectors = flow.view(np.complex64)[inside]
         background = vectors.mean() if settings.background == "mean" else median_flow(flow[inside])
         vectors = vectors - background
-        if (fastest := np.abs(vectors).max()) >= settings.floor * len(flow):
+        if (fastest := np.abs(vectors).max()) >= settings.floor * max(flow.shape):
             result.view(np.complex64)[inside] = vectors / fastest
     return motion
 

@@ -14,6 +14,7 @@ from ai_edge_litert.interpreter import Interpreter
 from scipy.special import expit
 
 from sbfpipe.arrays import Bools, Floats, Image
+from sbfpipe.errors import SbfpipeError
 from sbfpipe.pose.interfaces import Pose
 
 LANDMARK_FILE = "pose_landmark_full.tflite"
@@ -40,7 +41,12 @@ class _Network(threading.local):
     """An interpreter holds its activations, so each thread gets its own."""
 
     def __init__(self, path: Path) -> None:
-        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        try:
+            self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        except ValueError as error:
+            raise SbfpipeError(
+                f"{path} is damaged ({error}). Unset pose.weights to have it downloaded."
+            ) from error
         self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._outputs = {

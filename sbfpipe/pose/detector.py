@@ -1,16 +1,23 @@
 """A person detector from any object-detection model of the transformers library."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from sbfpipe.arrays import Floats, Image
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.inference import for_inference
+
+_FIX = (
+    "Set pose.detector to a whole object-detection model, such as "
+    "huggingface.co/facebook/detr-resnet-50; a damaged download is fetched again once deleted."
+)
 
 
 class TransformersDetector:
@@ -18,36 +25,40 @@ class TransformersDetector:
         """`size` is the side of a square with as many pixels as the detector gets to see."""
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        model, loaded = transformers.AutoModelForObjectDetection.from_pretrained(
-            folder, output_loading_info=True, use_safetensors=True
-        )
-        if loaded["missing_keys"]:
-            raise SbfpipeError(
-                f"{folder} has no weights for {min(loaded['missing_keys'])}. "
-                "Set pose.detector to a complete object-detection model."
+        try:
+            model, loaded = transformers.AutoModelForObjectDetection.from_pretrained(
+                folder, output_loading_info=True, use_safetensors=True
             )
+            self._processor = transformers.AutoImageProcessor.from_pretrained(folder)
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise SbfpipeError(f"{folder} cannot be loaded ({cause}). {_FIX}") from error
+        if loaded["missing_keys"]:
+            raise SbfpipeError(f"{folder} has no weights for {min(loaded['missing_keys'])}. {_FIX}")
         self._people = [i for i, name in model.config.id2label.items() if name.lower() == "person"]
         if not self._people:
             raise SbfpipeError(
                 f"{folder} has no class named 'person'. Set pose.detector to a model that has."
             )
         self._model = for_inference(model, hardware)
-        self._processor = transformers.AutoImageProcessor.from_pretrained(folder)
         self._size, self._threshold, self._hardware = size, threshold, hardware
 
     @torch.inference_mode()
-    def __call__(self, frame: Image) -> Floats:
-        height, width = frame.shape[:2]
+    def __call__(self, frames: Sequence[Image]) -> list[Floats]:
+        height, width = frames[0].shape[:2]
         zoom = self._size / np.sqrt(width * height)
         shape = [max(32, round(side * zoom / 32) * 32) for side in (width, height)]
         method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-        resized = cv2.resize(frame, shape, interpolation=method)
+        resized = [cv2.resize(frame, shape, interpolation=method) for frame in frames]
         inputs = self._processor(images=resized, do_resize=False, return_tensors="pt")
         pixels = inputs["pixel_values"].to(self._hardware.device, memory_format=torch.channels_last)
         with self._hardware.autocast():
             outputs = self._model(pixel_values=pixels)
         outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
-        (found,) = self._processor.post_process_object_detection(
-            outputs, threshold=self._threshold, target_sizes=[(height, width)]
+        found = self._processor.post_process_object_detection(
+            outputs, threshold=self._threshold, target_sizes=[(height, width)] * len(frames)
         )
-        return found["boxes"].cpu().numpy()[np.isin(found["labels"].cpu().numpy(), self._people)]
+        return [
+            each["boxes"].cpu().numpy()[np.isin(each["labels"].cpu().numpy(), self._people)]
+            for each in found
+        ]

@@ -1,12 +1,16 @@
-"""What the tracker needs of a person detector and a pose estimator."""
+"""What the trackers need of a person detector and a pose estimator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from sbfpipe.arrays import Floats, Image
+
+if TYPE_CHECKING:
+    from sbfpipe.models.costs import Cost
 
 
 @dataclass(frozen=True)
@@ -14,9 +18,9 @@ class Pose:
     """One person in one frame. At least one joint has a positive score."""
 
     keypoints: Floats  # (17, 2) in COCO order, frame pixels
-    scores: Floats  # (17,), zero for a joint outside the frame
+    scores: Floats  # (17,), zero for a joint that is not there
     confidence: float  # that this is a person at all
-    region: Floats  # where to look in a neighbouring frame; only its estimator reads it
+    region: Floats  # where to look in a neighbouring frame; a top-down pose's box
 
     @cached_property
     def box(self) -> Floats:
@@ -39,3 +43,16 @@ class Estimator(Protocol):
 
     def follow(self, frame: Image, neighbour: Pose) -> Pose | None:
         """The same person as in the previous or next frame, if still there."""
+
+
+class BatchDetector(Protocol):
+    def __call__(self, frames: Sequence[Image]) -> list[Floats]:
+        """The boxes of each of several frames of one size."""
+
+
+class BatchEstimator(Protocol):
+    def __call__(self, frames: Sequence[Image], boxes: Sequence[Floats]) -> Floats:
+        """(persons, 17, 3): x, y and score in each frame's boxes. There is at least one."""
+
+    def cost(self) -> "Cost":
+        """Of one person."""

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from sbfpipe.arrays import Floats, Image
+from sbfpipe.arrays import Image
+from sbfpipe.pose.boxes import match_boxes
 from sbfpipe.pose.interfaces import Detector, Estimator, Pose
 from sbfpipe.pose.layouts import COCO
 
@@ -74,7 +74,7 @@ class Tracker:
         """Add the newcomers to `tracks`, and return all that are live in this frame."""
         boxes = self._detector(recent[-1])
         sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
-        known = _matched(boxes, [track[index] for track in live])
+        known = match_boxes(boxes, [track[index].box for track in live], _MATCH_OVERLAP)
         for unseen in set(range(len(live))) - set(known.values()):
             _drop_doubtful_end(live[unseen])
         live = [track for track in live if index in track]
@@ -129,14 +129,3 @@ def _drop_doubtful_end(track: Track) -> None:
         if track[index].confidence >= _SURE:
             break
         del track[index]
-
-
-def _matched(boxes: Floats, poses: list[Pose]) -> dict[int, int]:
-    """For each box that shows one of `poses`, the index of that pose."""
-    a, b = boxes[:, None], np.reshape([pose.box for pose in poses], (1, -1, 4))
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    common = sides.clip(min=0).prod(axis=-1)
-    area_a, area_b = ((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (a, b))
-    overlap = common / (area_a + area_b - common + 1e-9)
-    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
-    return {int(box): int(pose) for box, pose in pairs if overlap[box, pose] > _MATCH_OVERLAP}

@@ -16,7 +16,7 @@ from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE
 from sbfpipe.video.encode import write_video
 
-_SIDE = 224
+_SIDE = 224  # the height of a panel
 _TITLES = ("frame", "skeleton", "scale S", "body B", "flow F")
 _PERSON_COLOURS = ((80, 255, 120), (255, 120, 220), (90, 200, 255), (255, 220, 80))
 _BODY_COLOUR, _FLOW_COLOUR = (70, 170, 255), (255, 170, 40)
@@ -52,8 +52,10 @@ def moments(clip: Clip, video: Path, count: int) -> Image:
 
 
 def panel_rows(clip: Clip, video: Path, wanted: set[int] | None = None) -> Iterator[Image]:
-    crop = ClipCrop(clip.box, clip.skeletons.size, _SIDE)
-    in_frame = crop.mask(_SIDE)[..., None]
+    left, top, right, bottom = clip.box
+    width = 8 * round(np.clip((right - left) / (bottom - top), 0.4, 2.5) * _SIDE / 8)
+    crop = ClipCrop(clip.box, clip.skeletons.size, (width, _SIDE))
+    in_frame = crop.mask(crop.size)[..., None]
     for index, frame in crop.frames(video, expected=clip.scores.shape[1]):
         if wanted is None or index in wanted:
             yield _row(clip, crop, index, frame * in_frame)
@@ -69,9 +71,9 @@ def _row(clip: Clip, crop: ClipCrop, index: int, frame: Image) -> Image:
         _tinted(dim, maps[BODY], np.array(_BODY_COLOUR, np.uint8)),
         _tinted(dim, maps[FLOW], np.array(_FLOW_COLOUR, np.uint8)),
     ]
-    heading = np.full((20, _SIDE * len(panels), 3), 24, np.uint8)
+    heading = np.full((20, crop.size[0] * len(panels), 3), 24, np.uint8)
     for column, title in enumerate((f"{_TITLES[0]} {index}", *_TITLES[1:])):
-        place = (column * _SIDE + 6, 15)
+        place = (column * crop.size[0] + 6, 15)
         cv2.putText(
             heading, title, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (235,) * 3, 1, cv2.LINE_AA
         )
@@ -79,7 +81,7 @@ def _row(clip: Clip, crop: ClipCrop, index: int, frame: Image) -> Image:
 
 
 def _with_skeletons(canvas: Image, clip: Clip, crop: ClipCrop, index: int) -> Image:
-    points = (crop.to_unit(clip.keypoints[:, index]) * _SIDE).round().astype(int).tolist()
+    points = (crop.to_unit(clip.keypoints[:, index]) * crop.size).round().astype(int).tolist()
     for person, scores in enumerate(clip.scores[:, index]):
         colour = _PERSON_COLOURS[person % len(_PERSON_COLOURS)]
         for a, b in COCO.limbs:
@@ -93,6 +95,6 @@ def _with_skeletons(canvas: Image, clip: Clip, crop: ClipCrop, index: int) -> Im
 
 def _tinted(background: Image, mask: Bools, colours: Bytes) -> Image:
     cells = np.dstack([np.broadcast_to(colours, (*mask.shape, 3)), mask]).astype(np.uint8)
-    pixels = cv2.resize(cells, (_SIDE, _SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
+    pixels = cv2.resize(cells, background.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     tinted = background * 0.6 + pixels[..., :3] * 0.7
     return np.where(pixels[..., 3:], tinted, background).astype(np.uint8)

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -48,6 +49,21 @@ def loss_plot(curves: Mapping[str, Sequence[float]]) -> str:
         axes.plot(range(1, len(losses) + 1), losses, style, label=stream)
     columns = -(-len(curves) // 12)
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), ncols=columns)
+    axes.spines[["top", "right"]].set_visible(False)
+    return _svg(figure)
+
+
+@_STYLE
+def gain_plot(classes: Sequence[Mapping[str, Any]]) -> str:
+    """The SBF paper's Fig. 6, for the classes that PoseConv3D does worst on."""
+    hardest = sorted(classes, key=lambda row: row["poseconv3d"])[:_MOST_NUMBERED_CLASSES]
+    rows = sorted(hardest, key=lambda row: row["gain"])
+    gains = [100 * row["gain"] for row in rows]
+    figure = Figure((4.5, 0.6 + 0.22 * len(rows)))
+    axes = figure.add_subplot(xlabel="gain over PoseConv3D, points", ylim=(-0.6, len(rows) - 0.4))
+    axes.barh(range(len(rows)), gains, color=["C0" if gain > 0 else "C3" for gain in gains])
+    axes.set_yticks(range(len(rows)), [f"{row['class']} ({row['difficulty']})" for row in rows])
+    axes.axvline(0, color="black", linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)
     return _svg(figure)
 

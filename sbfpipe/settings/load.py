@@ -15,7 +15,7 @@ from sbfpipe.settings.trees import Tree, merge
 
 
 def shipped(folder: str) -> Path:
-    """`config` or `workflow`: inside the package in a wheel, beside it in a checkout."""
+    """`config`, `envs` or `workflow`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
@@ -27,8 +27,10 @@ def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
     presets = {file.stem: file for file in (config / "presets").glob("*.yaml")}
     preset = str(changes.get("preset", defaults["preset"])).lower()
     if preset not in presets:
-        raise SbfpipeError(f"There is no preset '{preset}'. Choose from: {', '.join(presets)}.")
-    tree = merge(defaults, read_yaml(presets[preset]))
+        raise SbfpipeError(
+            f"There is no preset '{preset}'. Choose from: {', '.join(sorted(presets))}."
+        )
+    tree = merge(defaults, _read_preset(presets[preset]))
     if "data" in changes and changes["data"] == "":
         raise SbfpipeError("data is empty. Give a folder or a manifest, or omit it for the demo.")
     if changes.get("data") is None:
@@ -44,6 +46,12 @@ def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
         raise _refusal(error, defaults) from None
     _check_per_stream(settings, defaults)
     return settings
+
+
+def _read_preset(file: Path) -> Tree:
+    tree = read_yaml(file)
+    parent = tree.pop("extends", None)
+    return merge(_read_preset(file.with_stem(parent)), tree) if parent else tree
 
 
 def read_yaml(path: Path) -> Tree:
@@ -82,6 +90,10 @@ def _check_per_stream(settings: Settings, defaults: Tree) -> None:
             raise _refusal(error, defaults[section_of(stream)], f"per_stream.{key}.") from None
         except ValueError as error:
             raise SbfpipeError(f"per_stream: {error}") from None
+    defined = expand(key.rpartition("/")[2] for key in settings.per_stream)
+    for stream in settings.streams:
+        if "@" in stream and stream not in defined:
+            raise SbfpipeError(f"Nothing sets {stream} apart. Give its settings under per_stream.")
 
 
 def _refusal(error: ValidationError, defaults: Tree, prefix: str = "") -> SbfpipeError:

@@ -1,5 +1,6 @@
 """The type and range of every setting. Defaults and meanings are in config/config.yaml."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -14,19 +15,29 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from sbfpipe.downloads import BACKBONES, is_url
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.pose.layouts import LAYOUTS, Layout
-from sbfpipe.settings.streams import GCNS, StreamName, expand, is_conv3d
+from sbfpipe.settings.streams import GCNS, StreamName, expand, is_conv3d, untagged
 from sbfpipe.settings.trees import Tree, merge
 
 
 def _as_list(value: object) -> object:
     """Command lines give `a,b` where a file gives a list."""
     return re.findall(r"[^,\s]+", str(value)) if isinstance(value, str | int) else value
+
+
+def _components(value: object) -> object:
+    """Also by the paper's letters."""
+    letters = {"s": "scale", "b": "body", "f": "flow"}
+    if not isinstance(names := _as_list(value), list):
+        return names
+    return sorted({letters.get(str(name).lower(), str(name).lower()) for name in names})
 
 
 def _unique_names(names: list[str]) -> list[str]:
@@ -36,6 +47,16 @@ def _unique_names(names: list[str]) -> list[str]:
 def _as_path(value: object) -> object:
     """Snakemake turns a folder named 2024 into a number."""
     return Path(str(value)).expanduser().resolve() if isinstance(value, str | int | Path) else value
+
+
+def _path_or_url(value: object) -> object:
+    if isinstance(value, str) and is_url(value.strip()):
+        return value.strip()
+    return str(_as_path(value)) if isinstance(value, str | int | Path) else value
+
+
+def _name_or_file(value: str) -> str:
+    return str(_as_path(value)) if "/" in value or Path(value).is_file() else value
 
 
 def _name_or_folder(value: str) -> str:
@@ -50,13 +71,20 @@ Names = Annotated[
 Name = Annotated[str, AfterValidator(str.lower)]
 Sizes = Annotated[list[PositiveInt], Field(min_length=1), BeforeValidator(_as_list)]
 UserPath = Annotated[Path, BeforeValidator(_as_path)]
+PathOrUrl = Annotated[str, BeforeValidator(_path_or_url)]
+Region = Literal["subjects", "frame"]
+Component = Literal["skeleton", "scale", "body", "flow"]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(_name_or_folder)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=32)]
+Iterations = Annotated[int, Field(ge=1, le=64)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Section(BaseModel):
+    """A field has a default here only if fingerprints without it are in users' folders. They
+    leave out what has this default, and so stay valid."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
     )
@@ -73,6 +101,8 @@ class Recipe(Section):
     clip_gradients: PositiveFloat | None
     milestones: Annotated[list[PositiveInt], BeforeValidator(_as_list)] = []
     warmup_epochs: NonNegativeInt = 0
+    warmup_steps: NonNegativeInt = 0
+    halving: Share = 0
 
     @model_validator(mode="after")
     def _milestones_are_reached(self) -> Self:
@@ -85,8 +115,10 @@ class Recipe(Section):
 
 
 class PoseSettings(Section):
-    estimator: Literal["blazepose"]
-    weights: UserPath | None
+    estimator: Literal["blazepose", "hrnet", "mmpose"]
+    weights: PathOrUrl | None
+    config: Annotated[str, AfterValidator(_name_or_file)] | None = None
+    environment: UserPath | None = None
     detector: ModelName
     detector_size: Side
     detector_threshold: Share
@@ -94,15 +126,61 @@ class PoseSettings(Section):
     max_persons: Annotated[int, Field(ge=1, le=32)]
     min_relative_size: Share
 
+    @model_validator(mode="after")
+    def _config_is_used(self) -> Self:
+        if self.config and not (self.estimator == "mmpose" and self.weights):
+            raise ValueError("config needs estimator: mmpose, and its checkpoint as weights")
+        return self
+
 
 class FlowSettings(Section):
-    method: Literal["dis"]
+    method: Literal["dis", "smurf", "raft"]
+    weights: PathOrUrl | None = None
+    size: Annotated[int, Field(ge=32, le=2048)] | None = None
+    iterations: Iterations = 12
     background: Literal["mean", "median"]
     floor: PositiveFloat
+
+    @model_validator(mode="after")
+    def _weights_are_used(self) -> Self:
+        if self.weights and self.method == "dis":
+            raise ValueError("DIS has no weights; set method to smurf or raft, or remove them")
+        return self
+
+    @property
+    def is_trained_here(self) -> bool:
+        return self.method == "smurf" and not self.weights
+
+
+class MultiFrameSettings(Section):
+    steps: NonNegativeInt
+    max_frames: PositiveInt
+    fit_steps: PositiveInt
+
+
+class SmurfSettings(Section):
+    seed: Seed
+    max_frames: PositiveInt
+    frame_side: Annotated[int, Field(ge=32, le=2048)]
+    crop_size: Side
+    max_shift: Annotated[int, Field(ge=0, le=128)]
+    iterations: Iterations
+    warmup_steps: NonNegativeInt
+    steps: PositiveInt
+    batch_size: Annotated[int, Field(ge=2)]
+    learning_rate: PositiveFloat
+    occlusion: Literal["range_map", "forward_backward"]
+    smoothness_order: Annotated[int, Field(ge=1, le=2)]
+    smoothness_weight: NonNegativeFloat
+    self_supervision_weight: NonNegativeFloat
+    self_supervision_from: Share
+    multi_frame: MultiFrameSettings
 
 
 class SfsnetArchitecture(Section):
     image_backbone: ModelName
+    flow_backbone: Literal["two_layers", "litehrnet18"] = "two_layers"
+    dropout: Share = 0
     crop_size: Side
     input_size: Side
     subdivision_steps: Annotated[int, Field(ge=0, le=3)]
@@ -114,8 +192,22 @@ class SfsnetSettings(Section):
     network: SfsnetArchitecture
     seed: Seed
     max_frames: PositiveInt
+    backbone_weights: Literal["scratch"] | PathOrUrl | None = Field(
+        None, union_mode="left_to_right"
+    )
+    flow_data: UserPath | None = None
+    image_data: UserPath | None = None
     image_training: Recipe
     flow_training: Recipe
+
+    @model_validator(mode="after")
+    def _weights_are_used(self) -> Self:
+        if self.backbone_weights and self.network.image_backbone not in BACKBONES:
+            raise ValueError(
+                f"backbone_weights are for network.image_backbone {', '.join(BACKBONES)}; "
+                "choose one of those, or remove them"
+            )
+        return self
 
 
 class RecogniserSettings(Section):
@@ -133,6 +225,7 @@ class Conv3dSettings(RecogniserSettings):
     sigma: Annotated[float, Field(ge=0.1, le=4)]
     mu: NonNegativeFloat
     body_flow_weight: NonNegativeFloat
+    components: Annotated[list[Component], Field(min_length=1), BeforeValidator(_components)]
 
 
 class GraphSettings(RecogniserSettings):
@@ -224,7 +317,8 @@ class Settings(Section):
     out: UserPath
     preset: str
     splits: Names | None
-    streams: Annotated[Names, AfterValidator(expand)]
+    per_stream: dict[Name, Tree]  # before `streams`, which reads it
+    streams: Names
     folds: Annotated[int, Field(ge=2, le=100)] | None
     seed: Seed
     test_share: Annotated[float, Field(gt=0, le=0.5)]
@@ -232,32 +326,45 @@ class Settings(Section):
     max_clip_seconds: PositiveFloat
     device: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "float32", "bfloat16"]
+    region: Region
     pose: PoseSettings
     flow: FlowSettings
+    smurf: SmurfSettings
     sfsnet: SfsnetSettings
     conv3d: Conv3dSettings
     lifter: LifterSettings
     gcn: GraphSettings
     mixformer: MixformerSettings
-    per_stream: dict[Name, Tree]
     checkpoint: UserPath | None
     finetune: bool
     fusion: FusionSettings
+    breakdowns: Annotated[list[str], BeforeValidator(_as_list)] | None
+    ntu_views: dict[Annotated[str, AfterValidator(str.upper)], str]
     demo: DemoSettings
+
+    @field_validator("streams")
+    @classmethod
+    def _expanded(cls, names: list[str], known: ValidationInfo) -> list[str]:
+        tagged = [key.rpartition("/")[2] for key in known.data.get("per_stream", {}) if "@" in key]
+        if "variants" in names and not tagged:
+            raise ValueError("`variants` are the entries of per_stream with an @tag; add some")
+        return expand(it for name in names for it in (tagged if name == "variants" else [name]))
 
     @property
     def only_evaluates(self) -> bool:
         return self.checkpoint is not None and not self.finetune
 
-    def recogniser(self, stream: str, split: str = "") -> Recogniser:
-        """Its section, under the entries of `per_stream` that name it, the narrowest on top."""
+    def recogniser(self, stream: str, split: str = "", brought: Tree | None = None) -> Recogniser:
+        """Its section, under what a checkpoint has `brought`, under the entries of `per_stream`
+        that name it, the narrowest on top."""
         own: Recogniser = getattr(self, section_of(stream))
-        entries = []
+        entries = [(False, -math.inf, "", brought)] if brought else []
         for key, changes in self.per_stream.items():
             its_split, _, name = key.rpartition("/")
-            if its_split in ("", split) and stream in (streams := expand([name])):
-                entries.append((-len(streams), its_split, changes))
-        for *_, changes in sorted(entries, key=lambda entry: entry[:2]):
+            streams = expand([name])
+            if its_split in ("", split) and {stream, untagged(stream)} & set(streams):
+                entries.append(("@" in name, -len(streams), its_split, changes))
+        for *_, changes in sorted(entries, key=lambda entry: entry[:3]):
             own = own.model_validate(merge(own.model_dump(), changes))
         return own
 

@@ -1,8 +1,8 @@
-"""Stream names, which read `<network>_<input>`, and the named sets of streams."""
+"""Stream names, which read `<network>_<input>[@<tag>]`, and the named sets of streams."""
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 GCNS = ("ctrgcn", "tdgcn", "mstgcn")
@@ -23,11 +23,16 @@ class StreamName(NamedTuple):
 
     @classmethod
     def parse(cls, name: str) -> "StreamName":
-        network, _, rest = name.partition("_")
+        network, _, rest = untagged(name).partition("_")
         return cls(network, rest.removesuffix("3d"), rest.endswith("3d"))
 
     def __str__(self) -> str:
         return f"{self.network}_{self.input}{'3d' * self.is_3d}"
+
+
+def untagged(stream: str) -> str:
+    """A tag tells apart several runs of one stream, each with its own settings."""
+    return stream.partition("@")[0]
 
 
 def _streams(network: str, inputs: Iterable[str], is_3d: bool = False) -> list[str]:
@@ -60,6 +65,11 @@ def expand(names: Iterable[str]) -> list[str]:
 
 
 def _streams_named(name: str) -> list[str]:
+    if "@" in name:
+        plain, _, tag = name.partition("@")
+        if not re.fullmatch("[a-z0-9_]{1,40}", tag):
+            raise ValueError(f"the tag in '{name}' must be up to 40 letters, digits or underscores")
+        return [f"{stream}@{tag}" for stream in _streams_named(plain)]
     if name in STREAM_SETS:
         return STREAM_SETS[name]
     network, kind, is_3d = StreamName.parse(name)
@@ -83,6 +93,12 @@ def ensembles(streams: Iterable[str]) -> dict[str, list[str]]:
         if len(present) > 1 and present not in found.values():
             found[name] = present
     return found
+
+
+def baseline_pairs(streams: Sequence[str]) -> list[tuple[str, str]]:
+    """Each PoseConv3D stream with the SBFConv3D one of its input and tag, plain joints first."""
+    pairs = [(name.replace("sbf", "pose", 1), name) for name in streams if uses_maps(name)]
+    return sorted((pair for pair in pairs if pair[0] in streams), key=lambda it: ("@" in it[0], it))
 
 
 def uses_maps(stream: str) -> bool:

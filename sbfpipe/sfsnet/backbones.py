@@ -1,19 +1,53 @@
-"""SFSNet's two encoders. Both return `FEATURES` channels at a quarter of their input's size."""
+"""SFSNet's two encoders. Both return features at a quarter of their input's size."""
 
 from pathlib import Path
 
 import timm
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sbfpipe.downloads import BACKBONES
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.files import read_json
+from sbfpipe.models import hrnet
+from sbfpipe.models.litehrnet import MODULES, LiteHrnet
+from sbfpipe.settings.schema import SfsnetSettings
+from sbfpipe.training.weights import load_published
+from sbfpipe.weights import fetch_model
 
 FEATURES = 32
+_LITE_WIDTH = 40
 _STRIDES = (4, 8, 16)
+# What a classifier or a pose estimator has beside the backbone.
+_NOT_OF_THE_BACKBONE = (
+    r"(keypoint_head|head|incre_modules|downsamp_modules|final_layer|classifier)\..*"
+)
+_HRNETS_COARSER_OUTPUTS = r"stage4\.2\.fuse_layers\.[123]\..*"
 
 
-class ImageBackbone(nn.Module):
+class PoseBackbone(nn.Module):
+    """The paper's: HRNet-W32 for Base, and LiteHRNet for Small."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name, self.width = name, hrnet.WIDTH if name == "hrnet_w32" else _LITE_WIDTH
+        self.encoder = (
+            hrnet.Hrnet() if name == "hrnet_w32" else LiteHrnet(MODULES[name], 3, self.width)
+        )
+        self.register_buffer("mean", torch.tensor(hrnet.MEAN))
+        self.register_buffer("deviation", torch.tensor(hrnet.DEVIATION))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """`images` is (N, H, W, 3), RGB from 0 to 255."""
+        return self.encoder(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))
+
+
+class TimmBackbone(nn.Module):
     """A timm network's features at strides 4, 8 and 16, summed from coarse to fine."""
 
     mean: Tensor
@@ -22,6 +56,7 @@ class ImageBackbone(nn.Module):
     def __init__(self, architecture: str, pretrained: Path | None = None) -> None:
         """`pretrained` is the folder of a timm model; without it, load a checkpoint afterwards."""
         super().__init__()
+        self.name, self.width = architecture, FEATURES
         try:
             probe = timm.create_model(architecture, features_only=True)
             levels = [probe.feature_info.reduction().index(stride) for stride in _STRIDES]
@@ -31,10 +66,11 @@ class ImageBackbone(nn.Module):
                 features_only=True,
                 out_indices=levels,
             )
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, SafetensorError) as error:
             raise SbfpipeError(
-                f"'{architecture}' cannot be SFSNet's image backbone ({error}). Set "
-                f"sfsnet.network.image_backbone to a timm CNN with features at strides {_STRIDES}."
+                f"{pretrained or architecture} cannot be SFSNet's image backbone "
+                f"({str(error)[:200]}). Set sfsnet.network.image_backbone to a whole timm CNN with "
+                f"features at strides {_STRIDES}, such as huggingface.co/timm/resnet18.a1_in1k."
             ) from error
         widths = self.encoder.feature_info.channels()
         self.laterals = nn.ModuleList(_unit(width, FEATURES, kernel=1) for width in widths)
@@ -54,13 +90,30 @@ class ImageBackbone(nn.Module):
 
 
 class FlowBackbone(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__()
-        self.layers = nn.Sequential(_unit(2, 16, stride=2), _unit(16, FEATURES, stride=2))
+        self.layers = (
+            LiteHrnet(MODULES[name], 2, FEATURES)  # narrower than the standard one
+            if name in MODULES
+            else nn.Sequential(_unit(2, 16, stride=2), _unit(16, FEATURES, stride=2))
+        )
 
     def forward(self, motion: Tensor) -> Tensor:
         """`motion` is (N, H, W, 2), from `relative_motion`."""
         return self.layers(motion.permute(0, 3, 1, 2))
+
+
+def pretrained_backbone(settings: SfsnetSettings) -> PoseBackbone | TimmBackbone:
+    if (name := settings.network.image_backbone) not in BACKBONES:
+        folder = fetch_model(name, "sfsnet.network.image_backbone")
+        return TimmBackbone(read_json(folder / "config.json").get("architecture", name), folder)
+    backbone = PoseBackbone(name)
+    if settings.backbone_weights == "scratch":
+        return backbone
+    surplus = _NOT_OF_THE_BACKBONE + f"|{_HRNETS_COARSER_OUTPUTS}" * (name == "hrnet_w32")
+    file = BACKBONES[name].fetch(settings.backbone_weights)
+    load_published(backbone.encoder, file, {r"^backbone\.": ""}, surplus)
+    return backbone
 
 
 def _unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:

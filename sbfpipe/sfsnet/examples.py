@@ -7,57 +7,95 @@ import cv2
 import numpy as np
 
 from sbfpipe.arrays import Floats, Image
+from sbfpipe.flow.estimators import FlowEstimator
+from sbfpipe.flow.examples import draw_runs
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.pose.skeletons import Skeletons
-from sbfpipe.settings.schema import FlowSettings
+from sbfpipe.settings.schema import SfsnetArchitecture
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.labels import PointLabels, SkeletonLabels, flow_labels
 from sbfpipe.training.batches import Example
+from sbfpipe.training.spill import Spill, Spilled
+from sbfpipe.video.decode import Video
 
-_FRAMES_A_FLOW = 4  # the flow branch learns a threshold, and needs fewer examples
 _MAX_TURN_DEGREES, _MAX_SHIFT, _ZOOM = 30, 0.12, (0.7, 1.3)
 
 
 @dataclass(frozen=True)
 class Frame:
-    image: Image
+    image: Spilled
     joints: Floats  # (persons, 17, 3): x and y from 0 to 1, and score
 
 
 def draw_frames(
-    path: Path, skeletons: Skeletons, count: int, side: int, flow: FlowSettings
-) -> tuple[list[Frame], list[Floats]]:
-    """Up to `count` evenly spread frames with somebody in them, and the motion at some."""
-    chosen = skeletons.spread_frames(count).tolist()
-    wanted = {*chosen, *(index + 1 for index in chosen[::_FRAMES_A_FLOW])}
-    crop = ClipCrop.around(skeletons, side)
-    images = {i: image for i, image in crop.frames(path, skeletons.scores.shape[1]) if i in wanted}
+    path: Path, skeletons: Skeletons, crop: ClipCrop, count: int, spill: Spill
+) -> list[Frame]:
+    """Up to `count` evenly spread frames with somebody in them."""
+    chosen = set(skeletons.spread_frames(count).tolist())
     joints = np.concatenate([crop.to_unit(skeletons.keypoints), skeletons.scores[..., None]], -1)
-    pairs = ([images[i], images.get(i + 1, images[i])] for i in chosen[::_FRAMES_A_FLOW])
-    return (
-        [Frame(images[index], joints[:, index].copy()) for index in chosen],
-        [crop.motion(pair, flow)[0].astype(np.float16) for pair in pairs],
-    )
+    return [
+        Frame(spill.add(image), joints[:, index].copy())
+        for index, image in crop.frames(path, skeletons.scores.shape[1])
+        if index in chosen
+    ]
 
 
-def image_example(frame: Frame, crop_size: int, generator: np.random.Generator) -> Example:
-    side = len(frame.image)
+def draw_motions(
+    path: Path, skeletons: Skeletons, crop: ClipCrop, count: int, flow: FlowEstimator
+) -> list[Floats]:
+    """The motion at such frames."""
+    chosen = skeletons.spread_frames(count).tolist()
+    wanted = {*chosen, *(index + 1 for index in chosen)}
+    images = {i: image for i, image in crop.frames(path, skeletons.scores.shape[1]) if i in wanted}
+    return [_motion(crop, [images[i], images.get(i + 1, images[i])], flow) for i in chosen]
+
+
+def draw_central_motions(
+    path: Path, side: int, count: int, flow: FlowEstimator, generator: np.random.Generator
+) -> list[Floats]:
+    """For a video without skeletons: at random frames, in the largest central square."""
+    motions = []
+    for pair in draw_runs(Video(path, 2 * side), count, 2, generator):
+        size = pair.shape[2], pair.shape[1]
+        crop = ClipCrop.central(size, min(size), side)
+        motions.append(_motion(crop, list(map(crop.cut, pair)), flow))
+    return motions
+
+
+def _motion(crop: ClipCrop, pair: list[Image], flow: FlowEstimator) -> Floats:
+    return crop.motion(flow(pair), flow.settings)[0].astype(np.float16)
+
+
+def frame_example(
+    frame: Frame, shape: SfsnetArchitecture, generator: np.random.Generator
+) -> Example:
     angle = generator.uniform(-1, 1) * _MAX_TURN_DEGREES * (generator.random() < 0.6)
     move = cv2.getRotationMatrix2D((0.5, 0.5), angle, generator.uniform(*_ZOOM)).astype(np.float64)
     move[:, 2] += generator.uniform(-_MAX_SHIFT, _MAX_SHIFT, 2)
-    joints = frame.joints.copy()
+    example = labelled_crop(frame.image(), frame.joints, move, shape, generator)
+    return {**example, "image": cv2.transform(example["image"], _colour_change(generator))}
+
+
+def labelled_crop(
+    image: Image,
+    joints: Floats,
+    move: Floats,
+    shape: SfsnetArchitecture,
+    generator: np.random.Generator,
+) -> Example:
+    """`move` (2, 3) takes the image's 0 to 1 to the crop's. Half of the crops are mirrored."""
+    side, joints, move = shape.input_size, joints.copy(), move.copy()
     if generator.random() < 0.5:
         move[0] = (0, 0, 1) - move[0]
         joints = joints[:, COCO.mirrored_joints]
     joints[..., :2] = joints[..., :2] @ move[:, :2].T + move[:, 2]
     # The same move in OpenCV's pixels, whose centres are integers.
-    move[:, 2] = move[:, 2] * side + (move[:, :2].sum(axis=1) - 1) / 2
-    image = cv2.warpAffine(frame.image, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
-    image = cv2.transform(image, _colour_change(generator))
-
-    labels = SkeletonLabels(joints, crop_size)
+    move *= side / np.array([*image.shape[1::-1], 1])
+    move[:, 2] += (move[:, :2].sum(axis=1) - 1) / 2
+    crop = cv2.warpAffine(image, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    labels = SkeletonLabels(joints, shape.crop_size)
     scale, body = labels.scale(generator), labels.body(generator)
-    return {"image": image, **_named("scale", scale), **_named("body", body)}
+    return {"image": crop, **_named("scale", scale), **_named("body", body)}
 
 
 def flow_example(motion: Floats, generator: np.random.Generator) -> Example:

@@ -5,45 +5,42 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from sbfpipe.arrays import Floats
 from sbfpipe.hardware import Hardware
 from sbfpipe.settings.schema import SfsnetSettings
-from sbfpipe.sfsnet.examples import Frame, flow_example, image_example
+from sbfpipe.sfsnet.examples import flow_example
 from sbfpipe.sfsnet.losses import LAMBDA_SCALE, binary_loss, scale_loss
-from sbfpipe.sfsnet.network import Sfsnet
+from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
 from sbfpipe.training.batches import Batch, Example
-from sbfpipe.training.loop import Epoch, train
+from sbfpipe.training.loop import Augment, Epoch, Item, train
+from sbfpipe.training.spill import Spilled
 
 
 def fit_flow_branch(
-    network: Sfsnet,
-    motions: Sequence[Floats],
+    branch: FlowBranch,
+    motions: Sequence[Spilled],
     settings: SfsnetSettings,
     hardware: Hardware,
     workers: int = 0,
 ) -> list[Epoch]:
-    branch = network.flow
+    def augment(motion: Spilled, generator: np.random.Generator) -> Example:
+        return flow_example(motion(), generator)
 
     def loss_of(batch: Batch) -> Tensor:
         logits = branch.head(branch.backbone(batch["motion"]), batch["flow_points"])
         return binary_loss(logits, batch["flow_positive"], batch["flow_negative"])
 
     recipe = settings.flow_training
-    return train(branch, loss_of, flow_example, motions, recipe, hardware, settings.seed, workers)
+    return train(branch, loss_of, augment, motions, recipe, hardware, settings.seed, workers)
 
 
 def fit_image_branch(
-    network: Sfsnet,
-    frames: Sequence[Frame],
+    branch: ImageBranch,
+    augment: Augment[Item],
+    items: Sequence[Item],
     settings: SfsnetSettings,
     hardware: Hardware,
     workers: int = 0,
 ) -> list[Epoch]:
-    branch = network.image
-
-    def augment(frame: Frame, generator: np.random.Generator) -> Example:
-        return image_example(frame, network.shape.crop_size, generator)
-
     def loss_of(batch: Batch) -> Tensor:
         """Eq. 10."""
         features = branch.backbone(batch["image"])
@@ -54,4 +51,4 @@ def fit_image_branch(
         return LAMBDA_SCALE * of_scale + of_body
 
     recipe = settings.image_training
-    return train(branch, loss_of, augment, frames, recipe, hardware, settings.seed, workers)
+    return train(branch, loss_of, augment, items, recipe, hardware, settings.seed, workers)

@@ -15,7 +15,7 @@ class PointHead(nn.Module):
 
     frequencies: Tensor
 
-    def __init__(self, features: int, outputs: int) -> None:
+    def __init__(self, features: int, outputs: int, dropout: float = 0) -> None:
         super().__init__()
         self.project = nn.Sequential(
             nn.Conv2d(features, _WIDTH, 3, padding=1), nn.ReLU(True), nn.BatchNorm2d(_WIDTH)
@@ -27,7 +27,7 @@ class PointHead(nn.Module):
         self.from_feature = nn.Linear(_WIDTH, _WIDTH)
         layers: list[nn.Module] = []
         for width in [_WIDTH] * (_HIDDEN_LAYERS - 1) + [outputs]:
-            layers += [nn.ReLU(True), nn.Linear(_WIDTH, width)]
+            layers += [nn.Sequential(nn.ReLU(True), nn.Dropout(dropout)), nn.Linear(_WIDTH, width)]
         self.perceptron = nn.Sequential(*layers)
 
     def forward(self, features: Tensor, points: Tensor) -> Tensor:

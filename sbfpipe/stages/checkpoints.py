@@ -9,9 +9,10 @@ from sbfpipe.evaluation import published
 from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs, RunFiles
 from sbfpipe.settings.schema import Settings
-from sbfpipe.settings.streams import uses_maps
+from sbfpipe.settings.streams import StreamName, untagged, uses_maps
 from sbfpipe.stages import earlier_run
 from sbfpipe.stages.stream_inputs import input_of
+from sbfpipe.tensor_files import read_description
 
 
 def find_checkpoint(settings: Settings, split: str, stream: str) -> Path | None:
@@ -25,14 +26,15 @@ def find_checkpoint(settings: Settings, split: str, stream: str) -> Path | None:
             f"checkpoint: {path} is one network, but {len(settings.streams)} streams are chosen. "
             f"Set streams={named[1] if named else '<its stream>'}, or give a folder."
         )
-    file = path if path.is_file() else _search(path, split, stream)
+    file = path if path.is_file() else _search(path, split, stream, settings.finetune)
     if file.resolve().is_relative_to(Outputs(settings.out).runs):
         raise SbfpipeError(f"checkpoint: {file} would be overwritten. Set out to another folder.")
     its_split, its_stream = _named(file) or (file.parent.parent.name, stream)
-    if its_stream.removesuffix("3d") != stream.removesuffix("3d") and settings.only_evaluates:
+    is_other = StreamName.parse(its_stream)[:2] != StreamName.parse(stream)[:2]
+    if is_other and settings.only_evaluates:
         raise SbfpipeError(
             f"checkpoint: by its name, {file} is of {its_stream} and not of {stream}. "
-            f"Set streams={its_stream}."
+            f"Set streams={its_stream}{', or finetune=true' * uses_maps(stream)}."
         )
     if its_split != split and {its_split, split} == set(published.SPLITS):
         raise SbfpipeError(
@@ -62,23 +64,33 @@ def check_checkpoint(stream: str, split: str, table: ClipTable, settings: Settin
         )
 
 
-def with_its_sfsnet(settings: Settings, split: str) -> Settings:
-    """Unless another is set, the maps come from the SFSNet of the checkpoint's own run."""
+def with_its_extractors(settings: Settings, split: str) -> Settings:
+    """Unless others are set, the maps come from the SFSNet and SMURF of the checkpoint's run."""
     stream = next(filter(uses_maps, settings.streams), None)
-    file = stream and not settings.sfsnet.checkpoint and find_checkpoint(settings, split, stream)
-    if not file:
+    file = find_checkpoint(settings, split, stream) if stream else None
+    if not (file and file.suffix == ".safetensors"):
         return settings
-    sfsnet = settings.sfsnet.model_copy(update={"checkpoint": earlier_run.sfsnet_of(file)})
-    return settings.model_copy(update={"sfsnet": sfsnet})
+    if not uses_maps(read_description(file).get("stream", "")):
+        return settings
+    sfsnet, flow = settings.sfsnet, settings.flow
+    if not sfsnet.checkpoint:
+        sfsnet = sfsnet.model_copy(update={"checkpoint": earlier_run.sfsnet_of(file)})
+    if flow.is_trained_here:
+        flow = flow.model_copy(update={"weights": earlier_run.smurf_of(file)})
+    return settings.model_copy(update={"sfsnet": sfsnet, "flow": flow})
 
 
-def _search(folder: Path, split: str, stream: str) -> Path:
+def _search(folder: Path, split: str, stream: str, finetune: bool) -> Path:
     """In a run's output or one of its splits; then by HDBN's and pyskl's names, at any depth."""
-    for run in (Outputs(folder).run(split, stream), RunFiles(folder / stream)):
-        if run.weights.is_file():
-            return run.weights
+    names = [stream, untagged(stream)]
+    if finetune and uses_maps(stream):
+        names.append(untagged(stream).replace("sbf", "pose", 1))
+    for name in names:
+        for run in (Outputs(folder).run(split, name), RunFiles(folder / name)):
+            if run.weights.is_file():
+                return run.weights
     splits = [split] if split in published.SPLITS else published.SPLITS
-    wanted = [(each, stream) for each in ("", *splits)]
+    wanted = [(each, name) for each in ("", *splits) for name in names]
     found = [file for file in _files(folder) if _named(file) in wanted]
     if len(found) != 1:
         cause = f"both {found[0]} and {found[1]}" if found else "nothing"

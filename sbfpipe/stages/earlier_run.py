@@ -30,7 +30,7 @@ def sfsnet_of(weights: Path) -> Path:
     """A recogniser knows only the maps of the SFSNet that it was trained with."""
     if outputs := _run_of(weights):
         reused = read_json(RunFiles(weights.parent).record)["settings"]["sfsnet"]["checkpoint"]
-        if (file := Path(reused or outputs.sfsnet)).is_file():
+        if (file := Path(reused or outputs.sfsnet.weights)).is_file():
             return file
     raise SbfpipeError(
         f"checkpoint: the SFSNet that {weights} was trained with is not beside it. "
@@ -38,16 +38,31 @@ def sfsnet_of(weights: Path) -> Path:
     )
 
 
+def smurf_of(weights: Path) -> str | None:
+    """None if it was trained with another kind of flow, or outside a run."""
+    if (outputs := _run_of(weights)) is None:
+        return None
+    flow = read_json(RunFiles(weights.parent).record)["settings"]["flow"]
+    return flow["weights"] or str(outputs.smurf.weights) if flow["method"] == "smurf" else None
+
+
 def refuse_other_input(weights: Path, settings: Settings, section: str) -> None:
     """`section` is `flow` or `lifter`."""
     if _run_of(weights) is None:
         return
-    recorded = read_json(RunFiles(weights.parent).record)["settings"][section]
-    for key, value in getattr(settings, section).model_dump(exclude={"weights"}).items():
-        if recorded[key] != value:
+    recorded, own = (
+        read_json(RunFiles(weights.parent).record)["settings"],
+        getattr(settings, section),
+    )
+    its_own = own.model_validate(recorded[section])
+    pairs = {f"{section}.{key}": (value, getattr(own, key)) for key, value in its_own}
+    if section == "flow":
+        pairs["region"] = recorded.get("region", "subjects"), settings.region
+    for name, (then, now) in pairs.items():
+        if then != now and not name.endswith("weights"):
             raise SbfpipeError(
                 f"checkpoint: {weights} was trained on other input. "
-                f"Set {section}.{key}={recorded[key]}, or finetune=true."
+                f"Set {name}={'null' if then is None else then}, or finetune=true."
             )
 
 

@@ -14,6 +14,7 @@ from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.progress import Progress, log
 from sbfpipe.settings.schema import Settings
+from sbfpipe.stages.stream_inputs import has_counted_extractors
 
 if TYPE_CHECKING:
     from sbfpipe.hardware import Hardware
@@ -44,6 +45,10 @@ class Job:
     @property
     def splits(self) -> list[str]:
         return chosen_splits(self.table, self.settings)
+
+    @property
+    def counts_extractors(self) -> bool:
+        return has_counted_extractors(self.table, self.settings)
 
     def hardware(self, torch_threads: int) -> "Hardware":
         """Choose the device, and say which it is."""

@@ -7,16 +7,22 @@ from sbfpipe.files import digest, read_json, sha256, write_json
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_receipts
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.states import flow_settings
+from sbfpipe.weights import fetch_flow
 
 
 def extract_maps(job: Job, batch: str) -> None:
+    from sbfpipe.flow.estimators import FlowEstimator
     from sbfpipe.sfsnet.checkpoint import load_sfsnet
     from sbfpipe.sfsnet.extract import MapExtractor
 
-    settings, store = job.settings, job.store
-    checkpoint = settings.sfsnet.checkpoint or job.outputs.sfsnet
-    extractor = MapExtractor(load_sfsnet(checkpoint), settings.flow, job.hardware(torch_threads=1))
-    recipe = digest(versions.MAPS, settings.flow.model_dump(), sha256(checkpoint))
+    settings, store, hardware = job.settings, job.store, job.hardware(torch_threads=1)
+    checkpoint = settings.sfsnet.checkpoint or job.outputs.sfsnet.weights
+    flow_weights = fetch_flow(settings.flow, job.outputs)
+    flow = FlowEstimator(settings.flow, hardware, flow_weights)
+    extractor = MapExtractor(load_sfsnet(checkpoint), flow, hardware, settings.region)
+    weights = [checkpoint, flow_weights.path] if flow_weights else [checkpoint]
+    recipe = digest(versions.MAPS, *flow_settings(settings), *map(sha256, weights))
     outcomes: dict[str, Outcome] = read_json(job.outputs.receipt("skeletons", batch))
 
     def extract(clip: ClipRow) -> tuple[str, str]:

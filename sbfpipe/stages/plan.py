@@ -6,26 +6,32 @@ result depends on, so that the rule runs again when, and only when, one of them 
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sbfpipe.datasets.checks import fatal_problems, split_warnings
+from sbfpipe.datasets.columns import breakdown_columns
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation import published
 from sbfpipe.evaluation.weights import set_weights
 from sbfpipe.files import digest, read_json, write_json
-from sbfpipe.outputs import Outputs
+from sbfpipe.outputs import Outputs, Trained
 from sbfpipe.settings.load import load_settings
+from sbfpipe.settings.schema import Settings
 from sbfpipe.settings.streams import uses_maps
 from sbfpipe.settings.trees import merge
-from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, versions
+from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, states, versions
 from sbfpipe.stages.batches import into_batches
-from sbfpipe.stages.checkpoints import check_checkpoint, find_checkpoint, with_its_sfsnet
-from sbfpipe.stages.states import file_state, model_state, sfsnet_state
-from sbfpipe.stages.stream_inputs import check_graph, input_of, usable_streams
-from sbfpipe.weights import fetch_lifter
+from sbfpipe.stages.checkpoints import check_checkpoint, find_checkpoint, with_its_extractors
+from sbfpipe.stages.states import file_state, model_state
+from sbfpipe.stages.stream_inputs import (
+    check_graph,
+    has_counted_extractors,
+    input_of,
+    usable_streams,
+)
 
 _MOST_THREADS = 16  # small batches gain nothing from more
 # Some of UAV-Human's classes differ only by left and right.
@@ -44,17 +50,18 @@ class Plan:
         streams, self._note = usable_streams(self.table, settings, are_chosen="streams" in config)
         settings = settings.model_copy(update={"streams": streams})
         self.splits = chosen_splits(self.table, settings)
-        self.settings = settings = with_its_sfsnet(settings, self.splits[0])
+        self.settings = settings = with_its_extractors(settings, self.splits[0])
         self.batches = into_batches(self.table)
         self.is_demo = settings.data is None
         self.needs_maps = any(map(uses_maps, settings.streams))
         self.needs_lifting = any(map(self.is_lifted, settings.streams))
+        self.counts_extractors = has_counted_extractors(self.table, settings)
         self.gpus_a_job = int(settings.device != "cpu")
         self._cores, self._gpus = cores, gpus if self.gpus_a_job else None
         self._check_data()
         self._check_streams()
         self._check_output_folder()
-        self.trains_sfsnet = not (settings.sfsnet.checkpoint or self._sfsnet_is_current())
+        self._decide_training()
 
     def export_environment(self) -> None:
         os.environ[SETTINGS_VARIABLE] = self.settings.model_dump_json()
@@ -66,14 +73,6 @@ class Plan:
     def write_table(self) -> None:
         """For the jobs to read. It is no rule's input: each `state` covers the part that counts."""
         write_json(Outputs(self.settings.out).table, self.table.to_json())
-
-    def check_lifter(self) -> None:
-        """Before any job, so that nobody waits for an extraction to learn of missing weights."""
-        if self.needs_lifting:
-            file = fetch_lifter(self.settings.lifter)
-            from sbfpipe.pose.lifter import load_dstformer
-
-            load_dstformer(file, self.settings.lifter.model)
 
     def is_lifted(self, stream: str) -> bool:
         return input_of(stream, self.table, self.settings).is_lifted
@@ -101,10 +100,7 @@ class Plan:
 
     def pose_weights_state(self) -> str:
         pose = self.settings.pose
-        return digest(pose.estimator, model_state(pose.weights), model_state(pose.detector))
-
-    def backbone_state(self) -> str:
-        return digest(model_state(self.settings.sfsnet.network.image_backbone))
+        return digest(pose.estimator, *map(model_state, (pose.weights, pose.detector, pose.config)))
 
     def skeletons_state(self, batch: str) -> str:
         # The demo's videos are a rule's output, so Snakemake watches them itself.
@@ -115,7 +111,7 @@ class Plan:
         if self.table.skeletons:
             persons = self.settings.pose.max_persons
             return digest(versions.IMPORT, self.table.skeletons, persons, videos)
-        pose = self.settings.pose.model_dump()
+        pose = self.settings.pose.model_dump(exclude_defaults=True)
         return digest(versions.SKELETONS, pose, self.settings.max_clip_seconds, videos)
 
     def lifter_state(self) -> str:
@@ -123,13 +119,13 @@ class Plan:
         weights = lifter.weights and file_state(lifter.weights)
         return digest(versions.LIFTING, lifter.model_dump(), weights)
 
-    def sfsnet_state(self) -> str:
-        return sfsnet_state(self.settings)
-
     def maps_state(self) -> str:
-        checkpoint = self.settings.sfsnet.checkpoint
-        weights = checkpoint and file_state(checkpoint)
-        return digest(versions.MAPS, self.settings.flow.model_dump(), weights)
+        settings = self.settings
+        weights = map(model_state, (settings.sfsnet.checkpoint, settings.flow.weights))
+        return digest(versions.MAPS, *states.flow_settings(settings), *weights)
+
+    def extractors_state(self) -> str:
+        return digest(self.pose_weights_state(), self.needs_maps and self.maps_state())
 
     def stream_state(self, split: str, stream: str) -> str:
         settings = self.settings
@@ -137,6 +133,7 @@ class Plan:
         return digest(
             versions.RECOGNISERS,
             settings.recogniser(stream, split).model_dump(),
+            checkpoint and settings.per_stream,  # which also lie over the checkpoint's settings
             {name: layout.model_dump() for name, layout in settings.layouts.items()},
             checkpoint and [checkpoint, file_state(checkpoint), settings.finetune],
             # They name the outputs of a published network.
@@ -162,11 +159,24 @@ class Plan:
     def results_state(self) -> str:
         return digest(versions.RESULTS, self.splits, self.settings.streams, self.table_state())
 
-    def _sfsnet_is_current(self) -> bool:
-        outputs = Outputs(self.settings.out)
-        if not (outputs.sfsnet.exists() and outputs.sfsnet_record.exists()):
-            return False
-        return read_json(outputs.sfsnet_record)["state"] == self.sfsnet_state()
+    def analysis_state(self) -> str:
+        return digest(self.results_state(), self.settings.breakdowns, self.settings.ntu_views)
+
+    def _decide_training(self) -> None:
+        """An extractor is trained unless it is given, or was trained with today's settings."""
+        settings, outputs = self.settings, Outputs(self.settings.out)
+
+        def is_stale(files: Trained, state: Callable[[Settings], str]) -> bool:
+            exists = files.weights.exists() and files.record.exists()
+            return not exists or read_json(files.record)["state"] != state(settings)
+
+        has_smurf, is_given = settings.flow.is_trained_here, settings.sfsnet.checkpoint
+        self.trains_smurf = has_smurf and is_stale(outputs.smurf, states.smurf_state)
+        self.trains_sfsnet = not is_given and is_stale(outputs.sfsnet, states.sfsnet_state)
+        self.trains_flow_branch, self.trains_image_branch = (
+            self.trains_sfsnet and is_stale(outputs.flow_branch, states.flow_branch_state),
+            self.trains_sfsnet and is_stale(outputs.image_branch, states.image_branch_state),
+        )
 
     def _check_data(self) -> None:
         data, clips = self.settings.data, self.table.clips
@@ -178,6 +188,8 @@ class Plan:
                 f"None of the videos in {data} exists; the first should be {clips[0].path}. "
                 "Paths in a manifest are relative to the manifest's own folder."
             )
+        if self.settings.breakdowns:
+            breakdown_columns(self.table, self.settings)
         checkpoint = self.settings.sfsnet.checkpoint
         if checkpoint and not checkpoint.is_file():
             raise SbfpipeError(
@@ -213,6 +225,13 @@ class Plan:
         if outputs.root.exists() and not outputs.root.is_dir():
             raise SbfpipeError(f"{outputs.root} is a file. Set out to a folder.")
         is_ours = outputs.table.exists() or (outputs.cache / "skeletons").exists()
-        for file in (outputs.clips, outputs.metrics, outputs.predictions, outputs.report):
+        tables = outputs.clips, outputs.predictions, outputs.costs, outputs.breakdowns
+        for file in (*tables, outputs.class_gains, outputs.metrics, outputs.report):
             if file == data or (file.exists() and not is_ours):
                 raise SbfpipeError(f"{file} would be overwritten. Set out to another folder.")
+        is_foreign = outputs.smurf.weights.exists() and not outputs.smurf.record.exists()
+        if is_foreign and self.settings.flow.is_trained_here:
+            raise SbfpipeError(
+                f"{outputs.smurf.weights} would be overwritten. Set flow.weights to it, or delete "
+                "it to train SMURF."
+            )

@@ -3,7 +3,7 @@
 from sbfpipe.demo.catalogue import demo_clips
 from sbfpipe.files import write_json
 from sbfpipe.stages.job import Job
-from sbfpipe.weights import fetch_model, fetch_pose_models, fingerprint
+from sbfpipe.weights import pose_fingerprints
 
 
 def render_demo(job: Job) -> None:
@@ -15,14 +15,7 @@ def render_demo(job: Job) -> None:
 
 
 def fetch_pose_weights(job: Job) -> None:
-    folders = fetch_pose_models(job.settings.pose)
-    write_json(job.outputs.pose_weights, [fingerprint(folder) for folder in folders if folder])
-
-
-def fetch_backbone_weights(job: Job) -> None:
-    name = job.settings.sfsnet.network.image_backbone
-    folder = fetch_model(name, "sfsnet.network.image_backbone")
-    write_json(job.outputs.backbone_weights, fingerprint(folder))
+    write_json(job.outputs.pose_weights, pose_fingerprints(job.settings.pose))
 
 
 def create_cache(job: Job) -> None:

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 
-from torch import nn
-
 from sbfpipe.cache.reader import MapReader
 from sbfpipe.datasets.splitting import hold_out
 from sbfpipe.datasets.table import ClipRow
@@ -17,12 +15,13 @@ from sbfpipe.settings.schema import Recipe
 from sbfpipe.settings.streams import uses_maps
 from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.starting_point import starting_point
 from sbfpipe.stages.stream_inputs import input_of
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source, Stream
-from sbfpipe.training.checkpoints import read_checkpoint, save_checkpoint
+from sbfpipe.training.checkpoints import save_checkpoint
 from sbfpipe.training.loop import Epoch
-from sbfpipe.training.recogniser import new_network, refit_recipe, score_clips, train_recogniser
+from sbfpipe.training.recogniser import refit_recipe, score_clips, stream_cost, train_recogniser
 
 _MAP_MEMORY_BYTES = 400_000_000
 
@@ -50,7 +49,9 @@ def train_stream(job: Job, split: str, name: str) -> None:
         )
 
     hardware, workers = job.training_hardware()
-    stream, network, classes = _starting_point(job, split, name, classes)
+    if file := find_checkpoint(settings, split, name):
+        log.info(f"{'evaluating' if settings.only_evaluates else 'starting from'} {file}")
+    stream, network, classes = starting_point(settings, job.table, split, name, classes)
     source = _sources(job, name, keys, workers)
     numbers = {label: number for number, label in enumerate(classes)}
 
@@ -58,7 +59,7 @@ def train_stream(job: Job, split: str, name: str) -> None:
         examples = [(source(clip), numbers[clip.label]) for clip in clips]
         return train_recogniser(stream, network, examples, recipe, hardware, settings.seed, workers)
 
-    def score(clips: list[ClipRow]) -> Scores:
+    def score(clips: list[ClipRow], stream: Stream = stream) -> Scores:
         values = score_clips(stream, network, list(map(source, clips)), len(classes), hardware)
         return Scores([clip.id for clip in clips], values, classes)
 
@@ -70,51 +71,25 @@ def train_stream(job: Job, split: str, name: str) -> None:
         training += validation
         more = fit(training, refit_recipe(stream.settings.training, stream.settings.refit))
         curve += [epoch._replace(epoch=len(curve) + epoch.epoch) for epoch in more]
-    layout = input_of(name, job.table, settings).layout
+    layout, axes, _ = input_of(name, job.table, settings)
     save_checkpoint(network, files.weights, name, stream.settings, layout, classes)
     write_csv(files.curve, Epoch._fields, curve)
-    score(test).write(files.scores)
+    scores = score(test)
+    scores.write(files.scores)
+    once = stream.settings.model_copy(update={"test_clips": 1})
+    if once != stream.settings:
+        scores = score(test, create_stream(name, settings, once, layout, axes))
+    scores.write(files.one_clip_scores)
     record = {
         "training_clips": len(training),
         "validation_clips": len(validation),
-        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        **stream_cost(stream, network, source(next(c for c in job.table.clips if c.id in keys))),
         "seconds": time.perf_counter() - started,
         "seed": settings.seed,
         "stream_settings": stream.settings.model_dump(),
         **job.provenance(hardware),
     }
     write_json(files.record, record)
-
-
-def _starting_point(
-    job: Job, split: str, name: str, classes: list[str]
-) -> tuple[Stream, nn.Module, list[str]]:
-    """A new network or the checkpoint's, with its classes. `classes` are the training clips'."""
-    settings = job.settings
-    own, (layout, axes, _) = settings.recogniser(name, split), input_of(name, job.table, settings)
-    if (file := find_checkpoint(settings, split, name)) is None:
-        stream = create_stream(name, settings, own, layout, axes)
-        return stream, new_network(stream, len(classes), settings.seed), classes
-
-    log.info(f"{'evaluating' if settings.only_evaluates else 'starting from'} {file}")
-    checkpoint = read_checkpoint(file, name)
-    if checkpoint.layout != layout:
-        raise SbfpipeError(
-            f"{file} was trained on {checkpoint.layout} joints, but {name} gets {layout} here. "
-            "Give data with its joints or, for HDBN's 3D checkpoints, set lifter.procedure=hdbn."
-        )
-    if settings.only_evaluates:
-        if checkpoint.stream != name:
-            raise SbfpipeError(f"{file} is of {checkpoint.stream}, not of {name}. Change streams.")
-        classes = checkpoint.classes or job.table.classes_by_number(checkpoint.outputs, file)
-        if not set(classes) & set(job.table.classes):
-            raise SbfpipeError(f"{file} knows none of this data's classes. Set finetune=true.")
-    its_classes = checkpoint.classes or job.table.numbered_classes
-    is_same = its_classes == classes and len(classes) == checkpoint.outputs
-    stream = create_stream(name, settings, checkpoint.adopted_by(own), layout, axes)
-    network = new_network(stream, len(classes), settings.seed)
-    checkpoint.load_into(network, keep_head=is_same or settings.only_evaluates)
-    return stream, network, classes
 
 
 def _sources(

@@ -12,13 +12,13 @@ from sbfpipe.evaluation import published
 from sbfpipe.evaluation.metrics import predict
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import digest, read_json
-from sbfpipe.outputs import FUSED
+from sbfpipe.outputs import FUSED, Trained
 from sbfpipe.progress import log
 from sbfpipe.report.page import write_page
 from sbfpipe.report.panels import moments
-from sbfpipe.report.plots import confusion_plot, loss_plot, photograph
+from sbfpipe.report.plots import confusion_plot, gain_plot, loss_plot, photograph
 from sbfpipe.report.tables import hdbn_tables
-from sbfpipe.settings.streams import uses_maps
+from sbfpipe.settings.streams import baseline_pairs, uses_maps
 from sbfpipe.stages.batches import Outcome, read_outcomes
 from sbfpipe.stages.job import Job
 
@@ -28,6 +28,7 @@ _EXAMPLES = 4
 def write_report(job: Job) -> None:
     settings, table = job.settings, job.table
     metrics = read_json(job.outputs.metrics)["splits"]
+    analysis = read_json(job.outputs.analysis)
     outcomes = read_outcomes(job.outputs, table)
     has_maps = any(map(uses_maps, settings.streams))
     frames = sum(outcome["frames"] for outcome in outcomes.values())
@@ -38,27 +39,34 @@ def write_report(job: Job) -> None:
         settings=settings,
         clips=len(table.clips),
         classes=len(table.classes),
-        splits=[_split(job, name, metrics[name]) for name in job.splits],
+        splits=[_split(job, name, metrics[name], analysis["splits"][name]) for name in job.splits],
         tables=list(hdbn_tables(metrics, with_paper=is_as_in_paper)),
         has_videos=not table.skeletons,
-        gains=list(_gains(metrics)),
+        gains=list(_gains(job, metrics)),
         examples=list(_examples(job)) if has_maps else [],
         coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / max(1, frames),
         failures=sorted(item for item in outcomes.items() if item[1]["status"] != "ok"),
         warnings=list(split_warnings(table, job.splits)),
-        sfsnet=_what_sfsnet_saw(job, outcomes) if has_maps else "",
+        extractors=list(_what_extractors_saw(job, outcomes)) if has_maps else [],
+        costs=analysis["costs"],
+        pair=next(iter(baseline_pairs(settings.streams)), ()),
     )
     log.info(f"wrote {job.outputs.report}")
 
 
-def _split(job: Job, name: str, metrics: dict[str, Any]) -> dict[str, Any]:
+def _split(
+    job: Job, name: str, metrics: dict[str, Any], analysis: dict[str, Any]
+) -> dict[str, Any]:
     fused = job.outputs.run(name, FUSED)
     runs = {stream: job.outputs.run(name, stream) for stream in job.settings.streams}
     curves = {stream: _losses(run.curve) for stream, run in runs.items()}
     test = job.table.part(name, "test")
     predicted = [name for name, _ in predict(Scores.read(fused.scores), (c.id for c in test))]
+    gains = [row for row in analysis["gains"] if row["stream"] == analysis["gains"][0]["stream"]]
     return {
         "name": name,
+        "breakdowns": analysis["breakdowns"],
+        "gains": gain_plot(gains) if gains else None,
         "metrics": metrics,
         "fusion": read_json(fused.record),
         "runs": {stream: read_json(run.record) for stream, run in runs.items()},
@@ -71,18 +79,12 @@ def _losses(curve: Path) -> list[float]:
     return [float(row["loss"]) for row in csv.DictReader(curve.read_text().splitlines())]
 
 
-def _gains(metrics: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _gains(job: Job, metrics: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for split, results in metrics.items():
-        for variant in ("joint", "limb"):
-            pair = [results["streams"].get(f"{kind}conv3d_{variant}") for kind in ("pose", "sbf")]
-            if all(pair):
-                without, with_maps = (result["top1"] for result in pair)
-                yield {
-                    "split": split,
-                    "variant": variant,
-                    "without": without,
-                    "with_maps": with_maps,
-                }
+        for pair in baseline_pairs(job.settings.streams):
+            without, with_maps = (results["streams"][stream]["top1"] for stream in pair)
+            variant = pair[0].partition("_")[2]
+            yield {"split": split, "variant": variant, "without": without, "with_maps": with_maps}
 
 
 def _examples(job: Job) -> Iterator[dict[str, str]]:
@@ -99,16 +101,25 @@ def _examples(job: Job) -> Iterator[dict[str, str]]:
             yield {"id": clip.id, "picture": photograph(picture)}
 
 
-def _what_sfsnet_saw(job: Job, outcomes: dict[str, Outcome]) -> str:
-    if checkpoint := job.settings.sfsnet.checkpoint:
-        return (
-            f"SFSNet was loaded from {checkpoint.name}; what it was trained on is not known here."
-        )
+def _what_extractors_saw(job: Job, outcomes: dict[str, Outcome]) -> Iterator[str]:
+    sfsnet = job.settings.sfsnet
+    if sfsnet.checkpoint:
+        name = sfsnet.checkpoint.name
+        yield f"SFSNet was loaded from {name}; what it was trained on is not known here."
+    else:
+        yield _what_it_saw("SFSNet", job.outputs.sfsnet, job, outcomes)
+        if sfsnet.image_data:
+            yield f"It learnt scale and body from the people in {sfsnet.image_data.name}."
+    if job.settings.flow.is_trained_here:
+        yield _what_it_saw("SMURF", job.outputs.smurf, job, outcomes)
+
+
+def _what_it_saw(name: str, files: Trained, job: Job, outcomes: dict[str, Outcome]) -> str:
     # By content: videos may have been renamed since.
-    videos = set(read_json(job.outputs.sfsnet_record)["clips"].values())
+    videos = set(read_json(files.record)["clips"].values())
     seen = {clip_id for clip_id, outcome in outcomes.items() if outcome["video"] in videos}
-    text = f"SFSNet was trained, without labels, on {len(videos)} clips"
-    text += "" if len(seen) >= len(videos) else f", of which {len(seen)} are still in this data set"
+    text = f"{name} was trained, without labels, on {len(videos)} clips"
+    text += "" if len(seen) >= len(videos) else f", of which {len(seen)} are in this data set"
     tested = [s for s in job.splits if any(clip.id in seen for clip in job.table.part(s, "test"))]
     if tested:
         return f"{text}. They include test clips of {', '.join(tested)}."

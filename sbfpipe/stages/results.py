@@ -1,7 +1,9 @@
 """Fuse each split's streams, and measure all of them on the test clips."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from sbfpipe.evaluation.fusion import calibrate, combine
 from sbfpipe.evaluation.metrics import measure, predict
 from sbfpipe.evaluation.scores import Scores, join
 from sbfpipe.evaluation.weights import set_weights
-from sbfpipe.files import write_csv, write_json
+from sbfpipe.files import read_json, write_csv, write_json
 from sbfpipe.outputs import FUSED
 from sbfpipe.progress import log
 from sbfpipe.settings.streams import ensembles
@@ -28,9 +30,9 @@ def fuse(job: Job, split: str) -> None:
         given = set_weights(settings, split, streams)
         held_out = [validation[stream] for stream in streams]
         weights = np.array(given) if given else calibrate(held_out, streams, labels)
-        fused = combine(join([test[s] for s in streams], streams), weights, settings.method)
-        replace(test[streams[0]], values=fused).write(file)
-        return dict(zip(streams, weights.tolist(), strict=True))
+        by_stream = dict(zip(streams, weights.tolist(), strict=True))
+        _fused(test, by_stream, settings.method).write(file)
+        return by_stream
 
     files.ensembles.mkdir(parents=True, exist_ok=True)
     record = {
@@ -49,20 +51,20 @@ def evaluate(job: Job) -> None:
     splits, rows = {}, []
     for split in job.splits:
         labels = {clip.id: clip.label for clip in job.table.part(split, "test")}
-        streams = {
-            stream: measure(Scores.read(job.outputs.run(split, stream).scores), labels)
-            for stream in job.settings.streams
-        }
         files = job.outputs.run(split, FUSED)
-        groups = {
-            name: {
-                **measure(Scores.read(files.ensembles / f"{name}.h5"), labels),
-                "streams": members,
-            }
-            for name, members in ensembles(job.settings.streams).items()
+        runs = {stream: job.outputs.run(split, stream) for stream in job.settings.streams}
+        once = {stream: Scores.read(run.one_clip_scores) for stream, run in runs.items()}
+        streams = {
+            stream: _measures(Scores.read(run.scores), once[stream], labels)
+            for stream, run in runs.items()
         }
+        record, groups = read_json(files.record), {}
+        for name, weights in record["ensembles"].items():
+            scores = Scores.read(files.ensembles / f"{name}.h5")
+            groups[name] = _measures(scores, _fused(once, weights, record["method"]), labels)
+            groups[name]["streams"] = list(weights)
         fused = Scores.read(files.scores)
-        result = measure(fused, labels)
+        result = _measures(fused, _fused(once, record["weights"], record["method"]), labels)
         splits[split] = {
             "test_clips": len(labels),
             "scored_clips": len(fused.ids),
@@ -75,3 +77,13 @@ def evaluate(job: Job) -> None:
         log.info(f"{split}: fused top-1 {result['top1']:.1%} on {len(labels)} test clips")
     write_json(job.outputs.metrics, {"splits": splits})
     write_csv(job.outputs.predictions, ["split", "id", "label", "predicted", "confidence"], rows)
+
+
+def _fused(scores: Mapping[str, Scores], weights: Mapping[str, float], method: str) -> Scores:
+    members = [scores[stream] for stream in weights]
+    values = combine(join(members, list(weights)), np.array(list(weights.values())), method)
+    return replace(members[0], values=values)
+
+
+def _measures(scores: Scores, one_clip: Scores, labels: Mapping[str, str]) -> dict[str, Any]:
+    return {**measure(scores, labels), "one_clip_top1": measure(one_clip, labels)["top1"]}

@@ -1,69 +1,142 @@
-"""Train SFSNet on the first split's training clips. It never sees a label."""
+"""SFSNet's two stages, each on its own data or on the first split's training clips. No label
+is ever seen. The branches share no weights, so training one leaves the other frozen."""
 
 import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 
 from sbfpipe.arrays import Floats
-from sbfpipe.datasets.table import ClipRow
+from sbfpipe.datasets.load import flow_training_clips
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.files import digest, read_json, write_json
+from sbfpipe.files import write_json
+from sbfpipe.flow.estimators import FlowEstimator
+from sbfpipe.hardware import Hardware
+from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import log
-from sbfpipe.sfsnet.checkpoint import save_sfsnet
-from sbfpipe.sfsnet.examples import Frame, draw_frames
+from sbfpipe.sfsnet import coco, examples
+from sbfpipe.sfsnet.backbones import pretrained_backbone
+from sbfpipe.sfsnet.checkpoint import describe
+from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.fit import fit_flow_branch, fit_image_branch
-from sbfpipe.sfsnet.network import Sfsnet
-from sbfpipe.stages.batches import read_outcomes
+from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
+from sbfpipe.stages import states
+from sbfpipe.stages.drawing import Drawn, draw_from_videos
 from sbfpipe.stages.job import Job
-from sbfpipe.stages.states import sfsnet_state
-from sbfpipe.weights import fetch_model
+from sbfpipe.training.batches import Example
+from sbfpipe.training.loop import Epoch
+from sbfpipe.training.spill import Spill, Spilled
+from sbfpipe.training.weights import save_weights
+from sbfpipe.weights import fetch_flow
 
-_FEWEST_FRAMES_A_CLIP = 4  # bounds how many videos of a large data set are decoded
+_FRAMES_A_FLOW = 4  # the flow branch learns a threshold, and needs fewer examples
+_FEWEST_FRAMES_A_CLIP = 4
 
 
-def train_sfsnet(job: Job) -> None:
-    started = time.perf_counter()
-    settings = job.settings.sfsnet
-    keys = job.store.skeletons.read_index()
-    split = job.splits[0]
-    clips = [clip for clip in job.table.part(split, "train") if clip.id in keys]
-    if len(clips) < 2:
-        raise SbfpipeError(
-            f"Only {len(clips)} training clip(s) of {split} can be read and show a person. "
-            f"{job.outputs.clips} gives the reason for each of the others."
-        )
-    clips.sort(key=lambda clip: digest(settings.seed, clip.id))
-    del clips[max(2, settings.max_frames // _FEWEST_FRAMES_A_CLIP) :]
-    frames_a_clip = max(1, settings.max_frames // len(clips))
+def train_flow_branch(job: Job) -> None:
+    started, settings = time.perf_counter(), job.settings.sfsnet
+    hardware, workers = job.training_hardware()
+    flow = FlowEstimator(job.settings.flow, hardware, fetch_flow(job.settings.flow, job.outputs))
+    spill, wanted = Spill(job.outputs.work), settings.max_frames // _FRAMES_A_FLOW
 
-    def draw(clip: ClipRow) -> tuple[list[Frame], list[Floats]]:
-        skeletons = job.store.read_skeletons(keys[clip.id])
+    def spilled(motions: list[Floats]) -> list[Spilled]:
+        return list(map(spill.add, motions))
+
+    def central(path: Path, count: int, generator: np.random.Generator) -> list[Spilled]:
         side = settings.network.input_size
-        return draw_frames(Path(clip.path), skeletons, frames_a_clip, side, job.settings.flow)
+        return spilled(examples.draw_central_motions(path, side, count, flow, generator))
 
-    drawn = list(job.each_clip(draw, clips))
-    frames = [frame for own, _ in drawn for frame in own]
-    motions = [motion for _, own in drawn for motion in own]
+    def around(path: Path, skeletons: Skeletons, crop: ClipCrop, count: int) -> list[Spilled]:
+        return spilled(examples.draw_motions(path, skeletons, crop, count, flow))
+
+    torch.set_num_threads(1)  # each clip has a thread
+    if settings.flow_data:
+        clips = flow_training_clips(job.settings)
+        motions, seen = draw_from_videos(job, clips, central, wanted, settings.seed)
+    else:
+        motions, seen = _draw_from_own_clips(job, around, wanted, fewest_a_clip=1)
+    if len(motions) < 2:
+        raise SbfpipeError(f"{settings.flow_data} has no videos to read. Check sfsnet.flow_data.")
+
+    torch.set_num_threads(job.threads)
+    torch.manual_seed(settings.seed)
+    branch = FlowBranch(settings.network)
+    log.info(f"on {len(motions)} frames")
+    curve = fit_flow_branch(branch, motions, settings, hardware, workers)
+    files, state = job.outputs.flow_branch, states.flow_branch_state(job.settings)
+    save_weights(branch.state_dict(), files.weights, {})
+    write_json(files.record, _record(job, state, seen, len(motions), curve, started, hardware))
+
+
+def train_image_branch(job: Job) -> None:
+    started, settings = time.perf_counter(), job.settings.sfsnet
+    items: Sequence[Any]
+    example: Callable[..., Example]
+    seen: dict[str, str] = {}
+    if settings.image_data:
+        items, example = coco.read_persons(settings.image_data), coco.person_example
+    else:
+        draw = partial(examples.draw_frames, spill=Spill(job.outputs.work))
+        items, seen = _draw_from_own_clips(job, draw, settings.max_frames, _FEWEST_FRAMES_A_CLIP)
+        example = examples.frame_example
+
+    def augment(item: Any, generator: np.random.Generator) -> Example:
+        return example(item, settings.network, generator)
 
     hardware, workers = job.training_hardware()
-    folder = fetch_model(settings.network.image_backbone, "sfsnet.network.image_backbone")
-    architecture = read_json(folder / "config.json").get("architecture", str(folder))
     torch.manual_seed(settings.seed)
-    network = Sfsnet(settings.network, architecture, pretrained=folder)
-    log.info(f"flow branch, on {len(motions)} frames")
-    flow_curve = fit_flow_branch(network, motions, settings, hardware, workers)
-    log.info(f"scale and body branch, on {len(frames)} frames")
-    image_curve = fit_image_branch(network, frames, settings, hardware, workers)
+    branch = ImageBranch(pretrained_backbone(settings), settings.network)
+    log.info(f"on {len(items)} {'annotated people' if settings.image_data else 'frames'}")
+    curve = fit_image_branch(branch, augment, items, settings, hardware, workers)
+    files, state = job.outputs.image_branch, states.image_branch_state(job.settings)
+    save_weights(branch.state_dict(), files.weights, describe(settings.network, branch))
+    write_json(files.record, _record(job, state, seen, len(items), curve, started, hardware))
 
-    save_sfsnet(network, job.outputs.sfsnet)
-    outcomes = read_outcomes(job.outputs, job.table)
-    record = {
-        "state": sfsnet_state(job.settings),
-        "clips": {clip.id: outcomes[clip.id]["video"] for clip in clips},
-        "flow_loss": [epoch.loss for epoch in flow_curve],
-        "image_loss": [epoch.loss for epoch in image_curve],
+
+def _draw_from_own_clips(
+    job: Job,
+    draw: Callable[[Path, Skeletons, ClipCrop, int], list[Drawn]],
+    wanted: int,
+    fewest_a_clip: int,
+) -> tuple[list[Drawn], dict[str, str]]:
+    keys, split = job.store.skeletons.read_index(), job.splits[0]
+    clips = [clip for clip in job.table.part(split, "train") if clip.id in keys]
+    key_of, settings = {Path(clip.path): keys[clip.id] for clip in clips}, job.settings.sfsnet
+
+    def from_video(path: Path, count: int, _: np.random.Generator) -> list[Drawn]:
+        skeletons, side = job.store.read_skeletons(key_of[path]), settings.network.input_size
+        crop = ClipCrop.around(skeletons, side)
+        if job.settings.region == "frame":  # squares, in which people are as large as in extraction
+            crop = ClipCrop.central(skeletons.size, max(skeletons.size), side)
+        return draw(path, skeletons, crop, count)
+
+    drawn, seen = draw_from_videos(job, clips, from_video, wanted, settings.seed, fewest_a_clip)
+    if len(seen) < 2:
+        raise SbfpipeError(
+            f"Only {len(seen)} training clip(s) of {split} can be read and show a person. "
+            f"{job.outputs.clips} gives the reason for each of the others."
+        )
+    return drawn, seen
+
+
+def _record(
+    job: Job,
+    state: str,
+    seen: dict[str, str],
+    count: int,
+    curve: list[Epoch],
+    started: float,
+    hardware: Hardware,
+) -> dict[str, object]:
+    return {
+        "state": state,
+        "clips": seen,
+        "examples": count,
+        "loss": [epoch.loss for epoch in curve],
         "seconds": time.perf_counter() - started,
         **job.provenance(hardware),
     }
-    write_json(job.outputs.sfsnet_record, record)

@@ -17,11 +17,12 @@ def extract_skeletons(job: Job, batch: str) -> None:
     from sbfpipe.pose.extract import SkeletonExtractor
 
     settings, store = job.settings, job.store
-    extractor = SkeletonExtractor(settings.pose, job.hardware(torch_threads=1))
+    hardware, exact = job.hardware(torch_threads=1), settings.precision != "bfloat16"
+    extractor = SkeletonExtractor(settings.pose, hardware, job.threads, exact)
     # Weights count by their content, not by their name or place.
     recipe = digest(
         versions.SKELETONS,
-        settings.pose.model_dump(exclude={"weights", "detector"}),
+        settings.pose.model_dump(exclude={"weights", "detector", "config", "environment"}),
         read_json(job.outputs.pose_weights),
     )
 

@@ -20,6 +20,12 @@ def input_of(stream: str, table: ClipTable, settings: Settings) -> StreamInput:
     return StreamInput(table.layout, table.axes, is_lifted=False)
 
 
+def has_counted_extractors(table: ClipTable, settings: Settings) -> bool:
+    """Whether a PyTorch network makes any stream's input from the videos."""
+    has_network = settings.pose.estimator != "blazepose" or any(map(uses_maps, settings.streams))
+    return has_network and not table.skeletons
+
+
 def usable_streams(table: ClipTable, settings: Settings, are_chosen: bool) -> tuple[list[str], str]:
     """With a note on those left out. If the user has chosen one that cannot run, it is an error."""
     usable, reasons = list[str](), dict[str, list[str]]()
@@ -30,7 +36,12 @@ def usable_streams(table: ClipTable, settings: Settings, are_chosen: bool) -> tu
                 f"{stream} {obstacle}, but {settings.data} holds only {table.axes}D skeletons "
                 f"with {table.layout} joints. Leave it out of streams."
             )
-        if table.axes == 3 and stream.endswith("3d") and stream[:-2] in settings.streams:
+        if (
+            table.axes == 3
+            and stream.endswith("3d")
+            and "@" not in stream
+            and stream[:-2] in settings.streams
+        ):
             obstacle = "would repeat another stream, since the data is 3D itself"
         (reasons.setdefault(obstacle, []) if obstacle else usable).append(stream)
     notes = (f"Left out: {', '.join(names)} (each {why})." for why, names in reasons.items())

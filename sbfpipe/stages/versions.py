@@ -4,7 +4,8 @@ edits to imported modules, and cache entries are valid for one version."""
 SKELETONS = 1
 IMPORT = 1
 LIFTING = 1
+SMURF = 1
 SFSNET = 1
 MAPS = 1
-RECOGNISERS = 2
-RESULTS = 2
+RECOGNISERS = 3
+RESULTS = 3

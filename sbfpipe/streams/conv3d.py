@@ -12,7 +12,7 @@ from sbfpipe.models.compact import CompactConv3d
 from sbfpipe.models.slowonly import SlowOnly
 from sbfpipe.models.x3d import X3d
 from sbfpipe.pose.layouts import COCO
-from sbfpipe.settings.schema import Conv3dSettings
+from sbfpipe.settings.schema import Component, Conv3dSettings
 from sbfpipe.streams.stream import Source
 from sbfpipe.streams.views import View, testing_views, training_view
 from sbfpipe.streams.volumes import Variant, Volumes
@@ -30,7 +30,9 @@ NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {
 class Conv3dStream:
     def __init__(self, settings: Conv3dSettings, variant: Variant, with_maps: bool) -> None:
         self.settings = settings
-        self._volumes = Volumes(variant, settings.sigma, settings.mu, settings.body_flow_weight)
+        components: list[Component] = settings.components if with_maps else ["skeleton"]
+        weights = settings.mu, settings.body_flow_weight
+        self._volumes = Volumes(variant, settings.sigma, *weights, components)
         self._with_maps = with_maps
 
     def network(self, classes: int) -> nn.Module:

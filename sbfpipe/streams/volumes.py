@@ -1,7 +1,8 @@
 """The input of SBFConv3D and PoseConv3D: the SBF paper's Eq. 1 and 4, for a whole batch."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.pose.skeletons import Skeletons
+from sbfpipe.settings.schema import Component
 from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.streams.heatmaps import draw_joints, draw_limbs
 from sbfpipe.streams.views import View
@@ -27,6 +29,7 @@ class Volumes:
     sigma: float
     mu: float
     body_flow_weight: float = 1
+    components: Collection[Component] = get_args(Component)  # the others' channels are zero
 
     def example(self, view: View, skeletons: Skeletons, maps: Maps | None, side: int) -> Example:
         """`maps` holds the view's frames only. They stay packed until they are on the device."""
@@ -43,6 +46,12 @@ class Volumes:
         box = np.array(maps.box)
         cell = (box[2:] - box[:2]) / (8 * packed.shape[3], packed.shape[2])
         placement = np.stack([(view.origin - box[:2]) / cell - 0.5, view.extent / side / cell])
+        # Whole frames differ in shape, and a batch's maps must not.
+        missing = packed.shape[2] - 8 * packed.shape[3]
+        if missing:
+            packed = np.pad(
+                packed, [(0, 0), (0, 0), (0, max(0, -missing)), (0, max(0, missing // 8))]
+            )
         return {**example, "maps": packed, "placement": placement.astype(np.float32)}
 
     def draw(self, batch: Batch, side: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -55,9 +64,9 @@ class Volumes:
             self._draw_maps(canvas, batch["maps"], batch["placement"])
         else:
             canvas.zero_()
-        if self.variant == "joint":
+        if "skeleton" in self.components and self.variant == "joint":
             draw_joints(canvas, joints, self.sigma)
-        else:
+        elif "skeleton" in self.components:
             draw_limbs(canvas, joints, COCO.limbs, self.sigma)
         return canvas.permute(0, 4, 1, 2, 3)
 
@@ -75,9 +84,13 @@ class Volumes:
         down = (smoothing @ _resampling(placement[..., 1], height, side)).to(canvas.dtype)
         # A byte looks up its eight cells, with the weight of its map's kind.
         bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-        weighted = np.concatenate([float(self.mu) * bits, float(self.body_flow_weight) * bits])
-        cells_of_byte = torch.from_numpy(weighted).to(canvas)
-        table = 256 * (torch.arange(channels, device=canvas.device) >= _JOINTS).int()[:, None]
+        kinds = {"scale": self.mu, "body": self.body_flow_weight, "flow": self.body_flow_weight}
+        weighted = [
+            float(weight) * (kind in self.components) * bits for kind, weight in kinds.items()
+        ]
+        cells_of_byte = torch.from_numpy(np.concatenate(weighted)).to(canvas)
+        kind = (torch.arange(channels, device=canvas.device) - _JOINTS + 1).clamp(min=0)
+        table = 256 * kind.int()[:, None]
 
         on_cpu = canvas.device.type == "cpu"
         clip_step, frame_step = (1, _CPU_MAP_FRAMES) if on_cpu else (clips, frames)

@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.pickles import read_state_dict
+from sbfpipe.pose.layouts import COCO
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import Recogniser, section_of
 from sbfpipe.settings.streams import StreamName
 from sbfpipe.training.weights import load_strictly, read_weights, save_weights
 
 _TRAINING_ONLY = {"training", "refit", "label_smoothing"}  # these stay the user's
+_OF_THE_MAPS = {"mu", "body_flow_weight", "components"}
 _HEADS = ("fc", "cls_head.fc_cls")
 # A key that only this network has, among those listed after it.
 _SIGNATURES = {
@@ -44,9 +47,6 @@ class Checkpoint:
             len(self.state[key]) for head in _HEADS if (key := f"{head}.bias") in self.state
         )
 
-    def adopted_by(self, own: Recogniser) -> Recogniser:
-        return own.model_validate(own.model_dump() | self.settings)
-
     def load_into(self, network: nn.Module, keep_head: bool) -> None:
         state = self.state
         if not keep_head:
@@ -61,10 +61,10 @@ def save_checkpoint(
 ) -> None:
     settings = own.model_dump(exclude=_TRAINING_ONLY)
     description = {"stream": stream, "classes": classes, "layout": layout, "settings": settings}
-    save_weights(network, file, description)
+    save_weights(network.state_dict(), file, description)
 
 
-def read_checkpoint(file: Path, stream: str) -> Checkpoint:
+def read_checkpoint(file: Path, stream: str, finetune: bool = False) -> Checkpoint:
     state, about = (
         read_weights(file) if file.suffix == ".safetensors" else (read_state_dict(file), {})
     )
@@ -80,13 +80,28 @@ def read_checkpoint(file: Path, stream: str) -> Checkpoint:
         its_network = StreamName.parse(about["stream"]).network
     else:
         its_network = "poseconv3d" if "cls_head.fc_cls.bias" in state else str(network)
-    if its_network != wanted:
-        raise SbfpipeError(f"{file} is of a {its_network} stream, not of {stream}. Change streams.")
+    gains_maps = (its_network, wanted) == ("poseconv3d", "sbfconv3d")
+    if its_network != wanted and not (gains_maps and finetune):
+        fix = "Change streams" + ", or set finetune=true" * gains_maps
+        raise SbfpipeError(f"{file} is of a {its_network} stream, not of {stream}. {fix}.")
+    if gains_maps:
+        state = _with_map_channels(state)
     if "stream" in about:
         settings, layout = about.get("settings", {}), about.get("layout", "coco17")
+        settings = {k: v for k, v in settings.items() if not (gains_maps and k in _OF_THE_MAPS)}
         return Checkpoint(file, state, about["stream"], settings, layout, about["classes"])
     settings = {"network": network, **_PYSKL_INPUT}
     if (section := section_of(stream)) != "conv3d":
         preset = load_settings({"preset": "hdbn"}).recogniser(stream)
         settings = preset.model_dump(exclude=_TRAINING_ONLY) | {"graph": f"hdbn_{section}"}
     return Checkpoint(file, state, stream, settings, "coco17", None)
+
+
+def _with_map_channels(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The first convolution gains the body and flow channels, with no effect until trained."""
+    return {
+        key: F.pad(weight, (0, 0, 0, 0, 0, 0, 0, 2))
+        if weight.ndim == 5 and weight.shape[1] == len(COCO.joints)
+        else weight
+        for key, weight in state.items()
+    }

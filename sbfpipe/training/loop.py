@@ -101,15 +101,18 @@ def _optimiser(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Op
 
 
 def _rate_factor(recipe: Recipe, epochs: int, steps_an_epoch: int, step: int) -> float:
-    """A linear rise, then a cosine to zero or, with milestones, a tenth from each one on."""
+    """A linear rise, then a cosine to zero, a tenth from each milestone on, or five halvings."""
     steps = epochs * steps_an_epoch
     if recipe.milestones:
         epoch = step * recipe.epochs // steps  # stretched with the schedule, by min_steps
         passed = sum(milestone <= epoch for milestone in recipe.milestones)
-        return min(1, (epoch + 1) / max(1, recipe.warmup_epochs)) * 0.1**passed
+        risen = (epoch + 1) / max(1, recipe.warmup_epochs), (step + 1) / max(1, recipe.warmup_steps)
+        return min(1, *risen) * 0.1**passed
     rising = int(recipe.warmup * steps)
     if step < rising:
         return (step + 1) / rising
+    if recipe.halving:
+        return 0.5 ** (5 * max(0, 1 - (1 - step / steps) / recipe.halving))
     return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from sbfpipe.arrays import Floats
 from sbfpipe.hardware import Hardware
+from sbfpipe.models.costs import Cost, cost_of
 from sbfpipe.models.inference import for_inference
 from sbfpipe.progress import Progress
 from sbfpipe.settings.schema import Recipe
@@ -60,6 +61,13 @@ def refit_recipe(recipe: Recipe, share: float) -> Recipe:
         "learning_rate": _REFIT_RATE * recipe.learning_rate,
     }
     return recipe.model_copy(update=changes)
+
+
+def stream_cost(stream: Stream, network: nn.Module, source: Source) -> Cost:
+    """Of one view of a clip at the training size, as the papers give it."""
+    batch = collate([stream.training_example(source, np.random.default_rng(0))])
+    inputs = stream.network_input(batch, torch.float32, training=True)
+    return cost_of(network, lambda: network(inputs.to(next(network.parameters()).device)))
 
 
 @torch.inference_mode()

@@ -1,41 +1,63 @@
 """Saving a trained network, and loading weights into one."""
 
-import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
+from sbfpipe.downloads import WeightsFile
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.files import replacing
+from sbfpipe.pickles import read_state_dict
+from sbfpipe.tensor_files import read_description, read_tensors, write_tensors
 
 
-def save_weights(network: nn.Module, path: Path, description: Mapping[str, object]) -> None:
-    """One metadata key holds the description: several vary in order, and so would the hash."""
-    state = {key: tensor.cpu().contiguous().clone() for key, tensor in network.state_dict().items()}
-    with replacing(path) as temporary:
-        temporary.write_bytes(save(state, {"sbfpipe": json.dumps(description)}))
+def save_weights(
+    state: Mapping[str, Tensor], path: Path, description: Mapping[str, object]
+) -> None:
+    arrays = {key: tensor.cpu().contiguous().numpy() for key, tensor in state.items()}
+    write_tensors(arrays, path, description)
 
 
 def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors, and the description if sbfpipe wrote the file."""
+    return read_tensors(path, "pt"), read_description(path)
+
+
+def read_published(file: WeightsFile) -> dict[str, Tensor]:
+    """A safetensors file or a PyTorch checkpoint."""
     try:
-        with safe_open(path, framework="pt") as file:
-            state = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 - no dict
-            return state, json.loads((file.metadata() or {}).get("sbfpipe", "{}"))
-    except (OSError, SafetensorError, ValueError) as error:
-        raise SbfpipeError(
-            f"{path} is not a whole safetensors file ({error}). Copy it again or, if it is this "
-            "run's own, delete it."
-        ) from error
+        is_ours = file.path.suffix == ".safetensors"
+        return read_weights(file.path)[0] if is_ours else read_state_dict(file.path)
+    except SbfpipeError as error:
+        raise SbfpipeError(f"{error} {file.fix}") from error
+
+
+def load_published(
+    network: nn.Module,
+    file: WeightsFile,
+    renaming: Mapping[str, str] | None = None,
+    surplus: str = "",
+) -> None:
+    """Strictly, once the patterns in `renaming` are replaced and keys matching `surplus` gone."""
+    state = read_published(file)
+    for pattern, replacement in (renaming or {}).items():
+        state = {re.sub(pattern, replacement, key): tensor for key, tensor in state.items()}
+    kept = {key: tensor for key, tensor in state.items() if not re.fullmatch(surplus, key)}
+    load_strictly(network, kept, file.path, file.fix)
 
 
 def load_strictly(network: nn.Module, state: Mapping[str, Tensor], file: Path, fix: str) -> None:
+    network.load_state_dict(fitting_state(network.state_dict(), state, file, fix))
+
+
+def fitting_state(
+    expected: Mapping[str, Tensor], state: Mapping[str, Tensor], file: Path, fix: str
+) -> dict[str, Tensor]:
     """Every key and shape must fit. The error names the first that does not, of perhaps 900."""
-    expected = network.state_dict()
+    # Batch norm's counter plays no part, and older files lack it.
+    state = {**{k: v for k, v in expected.items() if k.endswith("num_batches_tracked")}, **state}
     faults = [f"{key} is missing" for key in expected if key not in state]
     faults += [f"{key} is not expected" for key in state if key not in expected]
     faults += [
@@ -43,7 +65,10 @@ def load_strictly(network: nn.Module, state: Mapping[str, Tensor], file: Path, f
         for key, tensor in expected.items()
         if key in state and state[key].shape != tensor.shape
     ]
+    faults += [
+        f"{key} is not finite" for key, tensor in state.items() if not tensor.isfinite().all()
+    ]
     if faults:
         more = f", and {len(faults) - 1} more" if len(faults) > 1 else ""
         raise SbfpipeError(f"{file} does not fit the network: {faults[0]}{more}. {fix}")
-    network.load_state_dict(state)
+    return state

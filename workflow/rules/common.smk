@@ -2,7 +2,8 @@ CACHE_ROOT = out.cache / "zarr.json"
 SKELETON_INDEX = out.cache / "skeletons" / "zarr.json"
 LIFTED_INDEX = out.cache / "lifted" / "zarr.json"
 MAP_INDEX = out.cache / "maps" / "zarr.json"
-SFSNET = plan.settings.sfsnet.checkpoint or out.sfsnet
+SFSNET = plan.settings.sfsnet.checkpoint or out.sfsnet.weights
+SMURF = [out.smurf.weights] if plan.settings.flow.is_trained_here else []
 
 # Missing when Snakemake's records are, as after `cp -r out/* elsewhere`. Without them it would
 # notice no change, so this has every rule run again; extraction finds its cache entries.
@@ -15,7 +16,7 @@ RECORDS_MARK = ".snakemake/sbfpipe"
 wildcard_constraints:
     batch=r"\d+of\d+",
     split=r"\w+",
-    stream=r"[a-z0-9]+_[a-z0-9]+",
+    stream=r"[a-z0-9]+_[a-z0-9]+(?:@[a-z0-9_]+)?",
 
 
 def receipts(stage):
@@ -28,4 +29,6 @@ def stream_scores(wildcards):
 
 
 SKELETON_FILES = [RECORDS_MARK, CACHE_ROOT, SKELETON_INDEX, out.clips, *receipts("skeletons")]
-MAP_FILES = [MAP_INDEX, SFSNET, *([] if plan.settings.sfsnet.checkpoint else [out.sfsnet_record])]
+SFSNET_FILES = [SFSNET] if plan.settings.sfsnet.checkpoint else list(out.sfsnet)
+MAP_FILES = [MAP_INDEX, *SFSNET_FILES, *SMURF]
+ANALYSES = [out.costs, out.breakdowns, out.class_gains, out.analysis]

@@ -1,7 +1,6 @@
 localrules:
     create_cache,
     fetch_pose_weights,
-    fetch_backbone_weights,
 
 
 rule render_demo:
@@ -37,15 +36,3 @@ rule fetch_pose_weights:
         state=plan.pose_weights_state(),
     shell:
         plan.command("prepare.fetch_pose_weights")
-
-
-rule fetch_backbone_weights:
-    output:
-        out.backbone_weights,
-    log:
-        out.log("fetch_backbone_weights"),
-    params:
-        state=plan.backbone_state(),
-    priority: 2  # a failed download then shows at once, and not after the skeletons
-    shell:
-        plan.command("prepare.fetch_backbone_weights")

@@ -9,6 +9,7 @@ rule train_stream:
     output:
         run_files.weights,
         run_files.scores,
+        run_files.one_clip_scores,
         run_files.validation_scores,
         run_files.curve,
         run_files.record,

@@ -1,6 +1,7 @@
 localrules:
     fuse,
     evaluate,
+    analyse,
 
 
 rule fuse:
@@ -33,8 +34,37 @@ rule evaluate:
         plan.command("results.evaluate")
 
 
+rule count_extractors:
+    input:
+        out.pose_weights,
+        [SFSNET, *SMURF] if plan.needs_maps else [],
+    output:
+        out.extractor_costs,
+    log:
+        out.log("count_extractors"),
+    params:
+        state=plan.extractors_state(),
+    shell:
+        plan.command("costs.count_extractors")
+
+
+rule analyse:
+    input:
+        out.metrics,
+        out.extractor_costs if plan.counts_extractors else [],
+    output:
+        ANALYSES,
+    log:
+        out.log("analyse"),
+    params:
+        state=plan.analysis_state(),
+    shell:
+        plan.command("analysis.analyse")
+
+
 rule write_report:
     input:
+        out.analysis,
         out.metrics,
         out.clips,
     output:

@@ -104,7 +104,8 @@ def list_benchmark(name: str, files: Sequence[Path]) -> ClipTable:
         clips.append(ClipRow(file.stem, str(file), label, f"P{fields['subject']:03}"))
         for split, is_test in benchmark.is_test.items():
             splits[split][file.stem] = "test" if is_test(fields) else "train"
-    return ClipTable(clips, splits, benchmark.format, list(map(action_label, benchmark.actions)))
+    classes = list(map(action_label, benchmark.actions))
+    return ClipTable(clips, splits, benchmark.format, classes, is_uav_human=name == "uav_human")
 
 
 def action_label(number: int) -> str:

@@ -44,7 +44,8 @@ def list_npz(files: Sequence[Path], settings: Settings) -> ClipTable:
         raise SbfpipeError(
             f"{settings.data} holds no clips, or both 2D and 3D ones. Give one archive of HDBN's."
         )
-    return ClipTable(clips, splits, formats.pop(), list(map(action_label, range(largest + 1))))
+    classes, is_uav_human = list(map(action_label, range(largest + 1))), "split1" not in splits
+    return ClipTable(clips, splits, formats.pop(), classes, is_uav_human=is_uav_human)
 
 
 def read_npz(file: Path, files: Sequence[Path], layout: str) -> Iterator[tuple[str, Skeletons]]:

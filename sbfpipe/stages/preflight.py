@@ -1,0 +1,66 @@
+"""Fetch and load all weights that the coming jobs need, so that none fails hours into a run."""
+
+from collections.abc import Collection, Iterable
+
+from sbfpipe.datasets.load import flow_training_clips
+from sbfpipe.datasets.table import ClipTable
+from sbfpipe.outputs import Outputs
+from sbfpipe.settings.schema import Settings
+from sbfpipe.weights import fetch_flow, fetch_lifter, pose_fingerprints
+
+
+def check_weights(
+    settings: Settings,
+    table: ClipTable,
+    rules: Collection[str],
+    streams: Iterable[tuple[str, str]],
+) -> None:
+    """`rules` are about to run, and `streams` (split, stream) to be trained. Each check imports
+    what it needs, because most runs need few."""
+    if "extract_skeletons" in rules:
+        _check_pose(settings)
+    if "lift_skeletons" in rules:
+        file = fetch_lifter(settings.lifter)
+        from sbfpipe.pose.lifter import load_dstformer
+
+        load_dstformer(file, settings.lifter.model)
+    if {"train_flow_branch", "extract_maps"} & set(rules):
+        _check_maps(settings, rules)
+    if settings.checkpoint:
+        from sbfpipe.stages.starting_point import check_starting_point
+
+        for split, stream in streams:
+            check_starting_point(settings, table, split, stream)
+
+
+def _check_pose(settings: Settings) -> None:
+    pose = settings.pose
+    pose_fingerprints(pose)
+    trains_first = settings.flow.is_trained_here or settings.sfsnet.image_data
+    if pose.estimator != "blazepose" or trains_first or settings.sfsnet.flow_data:
+        from sbfpipe.hardware import choose_hardware
+        from sbfpipe.pose.extract import SkeletonExtractor
+
+        SkeletonExtractor(pose, choose_hardware("cpu", "float32"))
+    # Otherwise the first job loads them, and nothing long runs beside it.
+
+
+def _check_maps(settings: Settings, rules: Collection[str]) -> None:
+    sfsnet, outputs = settings.sfsnet, Outputs(settings.out)
+    if "train_smurf" not in rules and (file := fetch_flow(settings.flow, outputs)):
+        from sbfpipe.flow.estimators import load_raft
+
+        load_raft(settings.flow, file)
+    if "train_flow_branch" in rules and sfsnet.flow_data:
+        flow_training_clips(settings)
+    if "train_image_branch" in rules:
+        from sbfpipe.sfsnet.backbones import pretrained_backbone
+        from sbfpipe.sfsnet.coco import read_persons
+
+        pretrained_backbone(sfsnet)
+        if sfsnet.image_data:
+            read_persons(sfsnet.image_data)
+    if "join_sfsnet" not in rules:
+        from sbfpipe.sfsnet.checkpoint import load_sfsnet
+
+        load_sfsnet(sfsnet.checkpoint or outputs.sfsnet.weights)

@@ -1,0 +1,59 @@
+# Once trained, SFSNet is a plain file: one more video must not retrain it and so redo every map.
+# So is each of its branches, while only the other one has to be trained again.
+if plan.trains_flow_branch:
+
+    rule train_flow_branch:
+        input:
+            RECORDS_MARK if plan.settings.sfsnet.flow_data else SKELETON_INDEX,
+            SMURF,
+        output:
+            *out.flow_branch,
+        log:
+            out.log("train_flow_branch"),
+        params:
+            state=states.flow_branch_state(plan.settings),
+        threads: plan.threads(1)
+        priority: 1
+        resources:
+            gpu=plan.gpus_a_job,
+        shell:
+            plan.command("sfsnet.train_flow_branch")
+
+
+if plan.trains_image_branch:
+
+    rule train_image_branch:
+        input:
+            RECORDS_MARK if plan.settings.sfsnet.image_data else SKELETON_INDEX,
+        output:
+            *out.image_branch,
+        log:
+            out.log("train_image_branch"),
+        params:
+            state=states.image_branch_state(plan.settings),
+        threads: plan.threads(1)
+        priority: 1
+        resources:
+            gpu=plan.gpus_a_job,
+        shell:
+            plan.command("sfsnet.train_image_branch")
+
+
+if plan.trains_sfsnet:
+
+    rule join_sfsnet:
+        localrule: True
+        input:
+            RECORDS_MARK,
+            *out.flow_branch,
+            *out.image_branch,
+        output:
+            *out.sfsnet,
+        log:
+            out.log("join_sfsnet"),
+        params:
+            state=states.sfsnet_state(plan.settings),
+        threads: plan.threads(1)  # as index_skeletons does, for the maps
+        priority: 1
+        shell:
+            plan.command("join.join_sfsnet")
