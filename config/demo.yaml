@@ -5,7 +5,7 @@ pose:
   max_persons: 1
 sfsnet:
   max_frames: 1600
-  image_training: {epochs: 4, min_steps: 0}
+  image_training: {epochs: 4, min_steps: 0, milestones: []}
 conv3d:
   training: {epochs: 40, min_steps: 0}
 gcn: &short

@@ -50,7 +50,7 @@ def run_workflow(
             "all": f"Report: {outputs.report}",
             "cache": f"Cache: {outputs.cache}",
             "smurf": f"SMURF: {outputs.smurf.weights}",
-            "sfsnet": f"SFSNet: {settings.sfsnet.checkpoint or outputs.sfsnet.weights}",
+            "sfsnet": f"SFSNet: {settings.sfsnet_file}",
         }
         print(results[target])
     return snakemake.returncode

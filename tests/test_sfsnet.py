@@ -19,7 +19,7 @@ from sbfpipe.models.inference import for_inference
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.load import load_settings
 from sbfpipe.sfsnet.backbones import TimmBackbone
-from sbfpipe.sfsnet.checkpoint import load_sfsnet, save_sfsnet
+from sbfpipe.sfsnet.checkpoint import describe, load_sfsnet
 from sbfpipe.sfsnet.coco import person_example, read_persons
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.examples import Frame, frame_example
@@ -29,6 +29,7 @@ from sbfpipe.sfsnet.losses import binary_loss, scale_loss
 from sbfpipe.sfsnet.maps import FLOW
 from sbfpipe.sfsnet.network import Sfsnet
 from sbfpipe.sfsnet.pointrend import PointHead
+from sbfpipe.training.weights import save_weights
 from sbfpipe.video.encode import write_video
 
 SETTINGS = load_settings()
@@ -118,7 +119,7 @@ def write_coco(folder, keypoints):
     people = [{"image_id": 7, "keypoints": keypoints, "bbox": [250, 100, 200, 300]}] * 2
     content = {"images": [{"id": 7, "file_name": "a.png"}], "annotations": people}
     (folder / "annotations/person_keypoints_train2017.json").write_text(json.dumps(content))
-    return folder
+    return folder / "annotations/person_keypoints_train2017.json"
 
 
 def test_cocos_people_are_cropped_with_their_labels(tmp_path):
@@ -134,9 +135,10 @@ def test_cocos_people_are_cropped_with_their_labels(tmp_path):
 def test_coco_data_that_cannot_be_used_names_the_setting(tmp_path):
     with pytest.raises(SbfpipeError, match=r"17 joints.*sfsnet\.image_data"):
         read_persons(write_coco(tmp_path, [1, 1, 2] * 15))
-    (write_coco(tmp_path, [1, 1, 2] * 17) / "train2017/a.png").unlink()
+    file = write_coco(tmp_path, [1, 1, 2] * 17)
+    (tmp_path / "train2017/a.png").unlink()
     with pytest.raises(SbfpipeError, match=r"missing, such as .*a\.png"):
-        read_persons(tmp_path)
+        read_persons(file)
 
 
 @pytest.mark.parametrize(("size", "grid"), [((320, 240), (48, 64)), ((90, 160), (64, 32))])
@@ -199,7 +201,8 @@ def test_a_checkpoint_and_the_inference_copy_give_the_same_maps(network, person,
     with torch.no_grad():
         network.train()(images, motion)  # gives the batch norms statistics worth folding
         expected = network.eval().image.backbone(images)
-        save_sfsnet(network, tmp_path / "s.safetensors")
+        about = describe(network.shape, network.image)
+        save_weights(network.state_dict(), tmp_path / "s.safetensors", about)
         loaded = load_sfsnet(tmp_path / "s.safetensors")
         fast = for_inference(loaded, choose_hardware("cpu", "float32"))
         torch.testing.assert_close(fast.image.backbone(images), expected, atol=1e-4, rtol=0)

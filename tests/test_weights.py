@@ -27,7 +27,7 @@ CASES = [
     ("flow.weights", {"flow": {"method": "raft"}}, "raft", "smurf", MAP_RULES),
     (
         "sfsnet.backbone_weights", {"sfsnet": {"network": {"image_backbone": "litehrnet18"}}},
-        "litehrnet18", "litehrnet30", {"train_image_branch", *MAP_RULES},
+        "litehrnet18", "litehrnet30", {"train_image_branch", "join_sfsnet"},
     ),
 ]  # fmt: skip
 

@@ -25,6 +25,13 @@ def load_raft(settings: FlowSettings, weights: WeightsFile) -> Raft:
     return network.eval()
 
 
+def working_size(settings: FlowSettings, width: int, height: int) -> tuple[int, int]:
+    zoom = min(1, (settings.size or np.inf) / max(width, height))
+    step = 1 if settings.method == "dis" else STRIDE
+    width, height = (max(16, round(side * zoom / step) * step) for side in (width, height))
+    return width, height
+
+
 class FlowEstimator:
     """One instance serves any number of videos and threads. DIS needs no `weights`."""
 
@@ -56,17 +63,11 @@ class FlowEstimator:
             flows[:-1] = self._estimate(run, encoded)[0]
         yield run, flows
 
-    def working_size(self, width: int, height: int) -> tuple[int, int]:
-        zoom = min(1, (self.settings.size or np.inf) / max(width, height))
-        step = 1 if self._network is None else STRIDE
-        width, height = (max(16, round(side * zoom / step) * step) for side in (width, height))
-        return width, height
-
     @torch.inference_mode()
     def _estimate(self, frames: Sequence[Image], encoded: Any) -> tuple[Floats, Any]:
         """`encoded` is the network's features of the first frame; those of the last come back."""
         size = frames[0].shape[1], frames[0].shape[0]
-        working = self.working_size(*size)
+        working = working_size(self.settings, *size)
         small = [
             np.asarray(cv2.resize(frame, working, interpolation=cv2.INTER_AREA), np.uint8)
             for frame in frames

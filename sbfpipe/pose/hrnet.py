@@ -37,7 +37,9 @@ class HrnetPose:
     def __init__(self, weights: WeightsFile, hardware: Hardware) -> None:
         self._as_loaded = PoseNetwork()
         # The head is named one way before mmpose 1.0, and another since.
-        load_published(self._as_loaded, weights, {r"^(keypoint_)?head\.": ""})
+        load_published(
+            self._as_loaded, weights, {r"^(keypoint_)?head\.": ""}, r"data_preprocessor\..*"
+        )
         self._network, self._hardware = for_inference(self._as_loaded, hardware), hardware
 
     @torch.inference_mode()

@@ -50,6 +50,7 @@ class MmposePose:
         shapes = self._ask("build", self._config, hardware.device.type, threads)
         expected = {key: torch.zeros(()).expand(shape) for key, shape in shapes.items()}
         state = {_current_name(key): tensor for key, tensor in state.items()}
+        state = {key: it for key, it in state.items() if not key.startswith("data_preprocessor.")}
         state = fitting_state(expected, state, weights.path, weights.fix)
         self._ask("load", {key: tensor.float().numpy() for key, tensor in state.items()})
 

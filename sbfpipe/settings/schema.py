@@ -1,6 +1,5 @@
 """The type and range of every setting. Defaults and meanings are in config/config.yaml."""
 
-import math
 import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -22,9 +21,12 @@ from pydantic import (
 
 from sbfpipe.downloads import BACKBONES, is_url
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.outputs import Outputs
 from sbfpipe.pose.layouts import LAYOUTS, Layout
 from sbfpipe.settings.streams import GCNS, StreamName, expand, is_conv3d, untagged
 from sbfpipe.settings.trees import Tree, merge
+
+COCO_ANNOTATIONS = "annotations/person_keypoints_train2017.json"
 
 
 def _as_list(value: object) -> object:
@@ -200,6 +202,14 @@ class SfsnetSettings(Section):
     image_training: Recipe
     flow_training: Recipe
 
+    @property
+    def annotations(self) -> Path | None:
+        """`image_data` is this file, or COCO's folder."""
+        is_folder = self.image_data and self.image_data.is_dir()
+        return (
+            self.image_data / COCO_ANNOTATIONS if self.image_data and is_folder else self.image_data
+        )
+
     @model_validator(mode="after")
     def _weights_are_used(self) -> Self:
         if self.backbone_weights and self.network.image_backbone not in BACKBONES:
@@ -354,19 +364,26 @@ class Settings(Section):
     def only_evaluates(self) -> bool:
         return self.checkpoint is not None and not self.finetune
 
+    @property
+    def sfsnet_file(self) -> Path:
+        return self.sfsnet.checkpoint or Outputs(self.out).sfsnet.weights
+
     def recogniser(self, stream: str, split: str = "", brought: Tree | None = None) -> Recogniser:
-        """Its section, under what a checkpoint has `brought`, under the entries of `per_stream`
-        that name it, the narrowest on top."""
+        """Its section, under what a checkpoint has `brought`, under its entries of `per_stream`."""
         own: Recogniser = getattr(self, section_of(stream))
-        entries = [(False, -math.inf, "", brought)] if brought else []
+        for changes in filter(None, [brought, *self.changes_to(stream, split)]):
+            own = own.model_validate(merge(own.model_dump(), changes))
+        return own
+
+    def changes_to(self, stream: str, split: str) -> list[Tree]:
+        """The entries of `per_stream` that name it, the narrowest last."""
+        entries = []
         for key, changes in self.per_stream.items():
             its_split, _, name = key.rpartition("/")
             streams = expand([name])
             if its_split in ("", split) and {stream, untagged(stream)} & set(streams):
                 entries.append(("@" in name, -len(streams), its_split, changes))
-        for *_, changes in sorted(entries, key=lambda entry: entry[:3]):
-            own = own.model_validate(merge(own.model_dump(), changes))
-        return own
+        return [entry[-1] for entry in sorted(entries, key=lambda entry: entry[:3])]
 
     def layout_named(self, name: str) -> Layout:
         if name in self.layouts:

@@ -10,7 +10,7 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import SfsnetArchitecture
 from sbfpipe.sfsnet.backbones import PoseBackbone, TimmBackbone
 from sbfpipe.sfsnet.network import ImageBranch, Sfsnet
-from sbfpipe.training.weights import read_weights, save_weights
+from sbfpipe.training.weights import read_weights
 
 _FORMAT_VERSION = 1
 
@@ -22,10 +22,6 @@ def describe(shape: SfsnetArchitecture, image: ImageBranch) -> dict[str, Any]:
         "sfsnet": shape.model_dump(exclude_defaults=True) | {"image_backbone": image.backbone.name},
         "pose_backbone": isinstance(image.backbone, PoseBackbone),
     }
-
-
-def save_sfsnet(network: Sfsnet, path: Path) -> None:
-    save_weights(network.state_dict(), path, describe(network.shape, network.image))
 
 
 def load_sfsnet(path: Path) -> Sfsnet:

@@ -12,13 +12,12 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import read_json
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.pose.skeletons import COMPACT_PADDING
-from sbfpipe.settings.schema import SfsnetArchitecture
+from sbfpipe.settings.schema import COCO_ANNOTATIONS, SfsnetArchitecture
 from sbfpipe.sfsnet.examples import labelled_crop
 from sbfpipe.training.batches import Example
 
-_ANNOTATIONS = Path("annotations", "person_keypoints_train2017.json")
 _FIX = (
-    f"Set sfsnet.image_data to COCO's folder, with {_ANNOTATIONS} and train2017, or to another "
+    f"Set sfsnet.image_data to COCO's folder, with {COCO_ANNOTATIONS} and train2017, or to another "
     "keypoints file that lies like that one (https://cocodataset.org/#download)."
 )
 _UPPER_BODY = np.arange(len(COCO.joints)) < 11
@@ -32,9 +31,8 @@ class Person:
     everybody: Floats  # (persons in the picture, 17, 3): x and y in pixels, and 1 if labelled
 
 
-def read_persons(source: Path) -> list[Person]:
+def read_persons(file: Path) -> list[Person]:
     """All with a labelled joint. `person_keypoints_NAME.json` has its pictures in `../NAME`."""
-    file = source / _ANNOTATIONS if source.is_dir() else source
     folder = file.parent.parent / file.stem.rpartition("_")[2]
     persons = []
     try:

@@ -1,7 +1,9 @@
 """Which file under `checkpoint` is for which split and stream, and whether it may be used there."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
@@ -64,20 +66,25 @@ def check_checkpoint(stream: str, split: str, table: ClipTable, settings: Settin
         )
 
 
-def with_its_extractors(settings: Settings, split: str) -> Settings:
-    """Unless others are set, the maps come from the SFSNet and SMURF of the checkpoint's run."""
+def with_its_extractors(settings: Settings, split: str, given: Mapping[str, Any]) -> Settings:
+    """The maps are made as in the checkpoint's own run, but for what the user has `given`."""
     stream = next(filter(uses_maps, settings.streams), None)
     file = find_checkpoint(settings, split, stream) if stream else None
     if not (file and file.suffix == ".safetensors"):
         return settings
     if not uses_maps(read_description(file).get("stream", "")):
         return settings
-    sfsnet, flow = settings.sfsnet, settings.flow
-    if not sfsnet.checkpoint:
-        sfsnet = sfsnet.model_copy(update={"checkpoint": earlier_run.sfsnet_of(file)})
-    if flow.is_trained_here:
-        flow = flow.model_copy(update={"weights": earlier_run.smurf_of(file)})
-    return settings.model_copy(update={"sfsnet": sfsnet, "flow": flow})
+    if settings.sfsnet.checkpoint:
+        return settings
+    sfsnet = settings.sfsnet.model_copy(update={"checkpoint": earlier_run.sfsnet_of(file)})
+    flow, region = earlier_run.flow_and_region_of(file)
+    changed = {key: getattr(settings.flow, key) for key in given.get("flow", {})}
+    if changed.get("method", flow.method) != flow.method:
+        flow = settings.flow
+    changed["weights"] = changed.get("weights") or flow.weights
+    region = settings.region if "region" in given else region
+    update = {"sfsnet": sfsnet, "flow": flow.model_copy(update=changed), "region": region}
+    return settings.model_copy(update=update)
 
 
 def _search(folder: Path, split: str, stream: str, finetune: bool) -> Path:
@@ -85,8 +92,11 @@ def _search(folder: Path, split: str, stream: str, finetune: bool) -> Path:
     names = [stream, untagged(stream)]
     if finetune and uses_maps(stream):
         names.append(untagged(stream).replace("sbf", "pose", 1))
+    # The one split of another data set need not have this one's name.
+    its_splits = [each.name for each in Outputs(folder).runs.glob("[!.]*")]
+    its_split = its_splits[0] if finetune and len(its_splits) == 1 else split
     for name in names:
-        for run in (Outputs(folder).run(split, name), RunFiles(folder / name)):
+        for run in (Outputs(folder).run(its_split, name), RunFiles(folder / name)):
             if run.weights.is_file():
                 return run.weights
     splits = [split] if split in published.SPLITS else published.SPLITS

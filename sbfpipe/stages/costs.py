@@ -3,7 +3,7 @@
 import torch
 
 from sbfpipe.files import write_json
-from sbfpipe.flow.estimators import FlowEstimator, load_raft
+from sbfpipe.flow.estimators import load_raft, working_size
 from sbfpipe.hardware import choose_hardware
 from sbfpipe.models.costs import Cost, cost_of
 from sbfpipe.settings.streams import uses_maps
@@ -21,11 +21,11 @@ def count_extractors(job: Job) -> None:
 
         costs["pose"] = top_down_estimator(settings.pose, hardware).cost()
     if any(map(uses_maps, settings.streams)):
-        sfsnet = load_sfsnet(settings.sfsnet.checkpoint or job.outputs.sfsnet.weights)
+        sfsnet = load_sfsnet(settings.sfsnet_file)
         side = sfsnet.shape.input_size
         if file := fetch_flow(settings.flow, job.outputs):
             raft, iterations = load_raft(settings.flow, file), settings.flow.iterations
-            size = FlowEstimator(settings.flow, hardware, file).working_size(side, side)
+            size = working_size(settings.flow, side, side)
             pair = torch.zeros(2, 3, *size)
             encoded = raft(pair, 1)[1].detach()  # within a clip, the first frame is known
             costs["flow"] = cost_of(raft, lambda: raft(pair, iterations, encoded))

@@ -8,7 +8,7 @@ from sbfpipe.datasets.table import ClipRow, ClipTable
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs, RunFiles
-from sbfpipe.settings.schema import Settings
+from sbfpipe.settings.schema import FlowSettings, Region, Settings
 
 
 def refuse_seen_clips(weights: Path, split: str, test: Sequence[ClipRow]) -> None:
@@ -38,12 +38,13 @@ def sfsnet_of(weights: Path) -> Path:
     )
 
 
-def smurf_of(weights: Path) -> str | None:
-    """None if it was trained with another kind of flow, or outside a run."""
-    if (outputs := _run_of(weights)) is None:
-        return None
-    flow = read_json(RunFiles(weights.parent).record)["settings"]["flow"]
-    return flow["weights"] or str(outputs.smurf.weights) if flow["method"] == "smurf" else None
+def flow_and_region_of(weights: Path) -> tuple[FlowSettings, Region]:
+    """Of weights that lie in their run. A SMURF that it trained is among the settings."""
+    recorded, outputs = read_json(RunFiles(weights.parent).record)["settings"], _run_of(weights)
+    flow = FlowSettings(**recorded["flow"])
+    if outputs and flow.is_trained_here:
+        flow = flow.model_copy(update={"weights": str(outputs.smurf.weights)})
+    return flow, recorded.get("region", "subjects")
 
 
 def refuse_other_input(weights: Path, settings: Settings, section: str) -> None:

@@ -17,7 +17,7 @@ def extract_maps(job: Job, batch: str) -> None:
     from sbfpipe.sfsnet.extract import MapExtractor
 
     settings, store, hardware = job.settings, job.store, job.hardware(torch_threads=1)
-    checkpoint = settings.sfsnet.checkpoint or job.outputs.sfsnet.weights
+    checkpoint = settings.sfsnet_file
     flow_weights = fetch_flow(settings.flow, job.outputs)
     flow = FlowEstimator(settings.flow, hardware, flow_weights)
     extractor = MapExtractor(load_sfsnet(checkpoint), flow, hardware, settings.region)

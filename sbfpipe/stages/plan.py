@@ -50,7 +50,7 @@ class Plan:
         streams, self._note = usable_streams(self.table, settings, are_chosen="streams" in config)
         settings = settings.model_copy(update={"streams": streams})
         self.splits = chosen_splits(self.table, settings)
-        self.settings = settings = with_its_extractors(settings, self.splits[0])
+        self.settings = settings = with_its_extractors(settings, self.splits[0], config)
         self.batches = into_batches(self.table)
         self.is_demo = settings.data is None
         self.needs_maps = any(map(uses_maps, settings.streams))
@@ -133,7 +133,7 @@ class Plan:
         return digest(
             versions.RECOGNISERS,
             settings.recogniser(stream, split).model_dump(),
-            checkpoint and settings.per_stream,  # which also lie over the checkpoint's settings
+            checkpoint and settings.changes_to(stream, split),  # they lie over its settings too
             {name: layout.model_dump() for name, layout in settings.layouts.items()},
             checkpoint and [checkpoint, file_state(checkpoint), settings.finetune],
             # They name the outputs of a published network.

@@ -24,7 +24,7 @@ def check_weights(
         from sbfpipe.pose.lifter import load_dstformer
 
         load_dstformer(file, settings.lifter.model)
-    if {"train_flow_branch", "extract_maps"} & set(rules):
+    if {"train_flow_branch", "train_image_branch", "extract_maps"} & set(rules):
         _check_maps(settings, rules)
     if settings.checkpoint:
         from sbfpipe.stages.starting_point import check_starting_point
@@ -58,9 +58,9 @@ def _check_maps(settings: Settings, rules: Collection[str]) -> None:
         from sbfpipe.sfsnet.coco import read_persons
 
         pretrained_backbone(sfsnet)
-        if sfsnet.image_data:
-            read_persons(sfsnet.image_data)
+        if sfsnet.annotations:
+            read_persons(sfsnet.annotations)
     if "join_sfsnet" not in rules:
         from sbfpipe.sfsnet.checkpoint import load_sfsnet
 
-        load_sfsnet(sfsnet.checkpoint or outputs.sfsnet.weights)
+        load_sfsnet(settings.sfsnet_file)

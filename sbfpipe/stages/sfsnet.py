@@ -77,8 +77,8 @@ def train_image_branch(job: Job) -> None:
     items: Sequence[Any]
     example: Callable[..., Example]
     seen: dict[str, str] = {}
-    if settings.image_data:
-        items, example = coco.read_persons(settings.image_data), coco.person_example
+    if settings.annotations:
+        items, example = coco.read_persons(settings.annotations), coco.person_example
     else:
         draw = partial(examples.draw_frames, spill=Spill(job.outputs.work))
         items, seen = _draw_from_own_clips(job, draw, settings.max_frames, _FEWEST_FRAMES_A_CLIP)

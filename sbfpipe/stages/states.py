@@ -4,9 +4,10 @@ The latter are recorded beside the weights, and tell later runs whether those st
 """
 
 import os
+from functools import cache
 from pathlib import Path
 
-from sbfpipe.files import digest
+from sbfpipe.files import digest, sha256
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages import versions
 
@@ -40,34 +41,47 @@ def smurf_state(settings: Settings) -> str:
 
 
 def flow_branch_state(settings: Settings) -> str:
-    own = settings.sfsnet.model_dump(include={"seed", "max_frames", "flow_data", "flow_training"})
-    shape = settings.sfsnet.network.model_dump(include={"flow_backbone", "dropout", "input_size"})
-    flow = flow_settings(settings), _flow_weights(settings)
-    return digest(versions.SFSNET, own, shape, flow, settings.data is None)
+    """It only learns a threshold on the flow, and so outlasts the flow's weights."""
+    sfsnet = settings.sfsnet
+    own = sfsnet.model_dump(include={"seed", "max_frames", "flow_training"})
+    shape = sfsnet.network.model_dump(include={"flow_backbone", "dropout", "input_size"})
+    data = _content(sfsnet.flow_data) or settings.data is None
+    return digest(versions.SFSNET, own, shape, flow_settings(settings), data)
 
 
 def image_branch_state(settings: Settings) -> str:
     sfsnet = settings.sfsnet
-    own = sfsnet.model_dump(include={"seed", "image_data", "image_training"})
+    own = sfsnet.model_dump(include={"seed", "image_training"})
     shape = sfsnet.network.model_dump(
         include={"image_backbone", "dropout", "crop_size", "input_size"}
     )
-    weights = model_state(sfsnet.network.image_backbone), model_state(sfsnet.backbone_weights)
-    videos = not sfsnet.image_data and [sfsnet.max_frames, settings.region, settings.data is None]
-    return digest(versions.SFSNET, own, shape, weights, videos)
+    weights = model_state(sfsnet.network.image_backbone), _content(sfsnet.backbone_weights)
+    videos = [sfsnet.max_frames, settings.region, settings.data is None]
+    return digest(versions.SFSNET, own, shape, weights, _content(sfsnet.annotations) or videos)
 
 
 def sfsnet_state(settings: Settings) -> str:
-    own = settings.sfsnet.model_dump(exclude_defaults=True)
-    backbone = model_state(settings.sfsnet.network.image_backbone)
-    files = filter(None, [model_state(settings.sfsnet.backbone_weights), _flow_weights(settings)])
-    is_demo = settings.data is None
+    sfsnet = settings.sfsnet
+    paths = {"backbone_weights", "flow_data", "image_data"}
+    own = sfsnet.model_dump(exclude_defaults=True, exclude=paths)
+    files = filter(
+        None, map(_content, (sfsnet.backbone_weights, sfsnet.flow_data, sfsnet.annotations))
+    )
+    backbone, is_demo = model_state(sfsnet.network.image_backbone), settings.data is None
     return digest(versions.SFSNET, own, *flow_settings(settings), backbone, is_demo, *files)
 
 
-def _flow_weights(settings: Settings) -> object:
-    flow = settings.flow
-    return smurf_state(settings) if flow.is_trained_here else model_state(flow.weights)
+@cache
+def _hashed(file: Path, _state: object) -> str:
+    return sha256(file)
+
+
+def _content(source: str | Path | None) -> str | None:
+    """Days of training hang on this, so it survives a move: a file's hash, or a mere name."""
+    if source is None:
+        return None
+    is_readable = Path(source).is_file() and os.access(source, os.R_OK)
+    return _hashed(Path(source), file_state(source)) if is_readable else Path(source).name
 
 
 def _region(settings: Settings) -> list[str]:
