@@ -1,8 +1,10 @@
 # Every setting, with its default. A preset and then your own changes are laid over this file.
 
-data: null             # class folders, a manifest or skeleton files; null runs the synthetic demo
-dataset: null          # uav_human, ntu60, ntu120 or nw_ucla; null tells them by their file names
-layout: null           # of the joints in an .npz or a pickle; null goes by their number
+data: null             # class folders, a manifest or a benchmark's folder; null runs the synthetic demo
+dataset: null          # a benchmark of docs/datasets.md, or folders; null tells them by their files
+keypoints: null        # your own for the videos, in place of `pose`: a pickle, or JSON
+fps: null              # frames are dropped or repeated to give this rate; null keeps each video's
+layout: null           # of the joints in `keypoints`, an .npz or a pickle; null goes by their number
 layouts: {}            # your own: {name: {joints: [...], parents: [...]}}
 out: null              # null is results/<name of the data>
 preset: lite
@@ -11,11 +13,12 @@ streams: [sbfconv3d_joint, sbfconv3d_limb, poseconv3d_joint, ctrgcn_joint, ctrgc
 per_stream: {}         # changes to a stream's section: {ctrgcn_bone: {frames: 32}, split1/mixgcn: ...}
 checkpoint: null       # the streams' trained weights, HDBN's, pyskl's or a run's: a file or a folder
 finetune: false        # train on from the checkpoint; false only evaluates it
-folds: null            # K cross-validates over all clips, in place of the data's own splits
+folds: null            # K, or groups for one fold a group: cross-validation in place of the data's splits
 seed: 0                # of the splits that are made here and of the recognisers; never re-extracts
 test_share: 0.2        # of the clips, where the data has no split of its own
 validation_share: 0.15 # of the training clips, held out to calibrate fusion, where none is marked val
-max_clip_seconds: 1800 # a longer video is recorded as unreadable
+max_clip_seconds: 1800 # a longer clip is recorded as unreadable
+decoder_timeout: 60    # and so is one whose next frame takes this many seconds, twice
 device: auto           # auto, cpu or cuda
 precision: auto        # auto (bfloat16 where the hardware has it), float32 or bfloat16
 

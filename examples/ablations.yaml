@@ -1,7 +1,8 @@
 # The SBF paper's ablations, on one cache: Tables 6, 7, 9 and 12. Give it the folder of
 # examples/ntu60.yaml, and only the new streams are trained.
-#   sbfpipe run DATA --out results/ntu60 --config examples/ablations.yaml --set splits=split_xsub
+#   sbfpipe run DATA --out results/ntu60 --config examples/ablations.yaml --set splits=xsub
 
+dataset: ntu60
 preset: base
 streams: [sbfconv3d, poseconv3d_joint, poseconv3d_limb, variants]
 validation_share: 0      # all training clips are trained on from the start

@@ -11,7 +11,7 @@ pose:  # everybody counts, as in PoseConv3D's own skeletons
   min_relative_size: 0
 
 sfsnet:
-  flow_data: data/jhmdb  # its videos, as class folders; or a manifest
+  flow_data: data/jhmdb  # with its videos and split lists
   image_data: data/coco  # with annotations/person_keypoints_train2017.json and train2017/
 
 conv3d:

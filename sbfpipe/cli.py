@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_DATA_HELP = "A folder of class folders, a manifest, or skeleton data."
+_DATA_HELP = "Class folders, a manifest, a benchmark's folder, or skeleton data."
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
 Assignments = Annotated[
     list[str] | None,
@@ -92,6 +92,7 @@ def show(
     from sbfpipe.files import read_json
     from sbfpipe.outputs import Outputs
     from sbfpipe.report.panels import save_panels
+    from sbfpipe.video.footage import Footage
 
     try:
         cached = open_cache(out)[clip]
@@ -100,10 +101,10 @@ def show(
     table = ClipTable.from_json(read_json(Outputs(out).table))
     if table.skeletons:
         raise SbfpipeError(f"{out} was made from skeletons, and there is no video to draw on.")
-    videos = {row.id: Path(row.path) for row in table.clips}
-    if output.resolve() in videos.values():
+    if str(output.resolve()) in {row.path for row in table.clips}:
         raise SbfpipeError(f"{output} is one of the data's videos. Choose another name.")
-    save_panels(cached, videos[clip], output)
+    row = next(row for row in table.clips if row.id == clip)
+    save_panels(cached, Footage(Path(row.path), row.start, row.end, table.fps), output)
     print(output)
 
 

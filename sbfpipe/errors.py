@@ -17,3 +17,7 @@ class ClipError(SbfpipeError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}"
+
+
+class DecoderError(ClipError):
+    """The decoder crashed or hung. The machine may be the cause, so it is worth a second try."""

@@ -3,7 +3,9 @@
 import csv
 import hashlib
 import json
+import os
 import re
+import stat
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +25,18 @@ def digest(*values: object) -> str:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_state(path: str | Path) -> tuple[int, int, int] | None:
+    """Size, time and mode, of a folder's files together. Cheap, and only a hint of the content."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 clips takes a second
+        if not stat.S_ISDIR(status.st_mode):
+            return status.st_size, status.st_mtime_ns, status.st_mode
+        inside = [file.stat() for file in os.scandir(path) if not file.name.startswith(".")]
+    except (OSError, ValueError):
+        return None
+    return sum(it.st_size for it in inside), sum(it.st_mtime_ns for it in inside), status.st_mode
 
 
 @contextmanager

@@ -19,7 +19,9 @@ def run_workflow(
     changes: Mapping[str, Any], target: str, cores: int | None, gpus: int | None, dry_run: bool
 ) -> int:
     """Returns Snakemake's exit status."""
-    plan = Plan(changes, cores or 1, gpus)  # bad input stops here, with one message
+    plan = Plan(
+        changes, cores or 1, gpus, scores=target == "all"
+    )  # bad input stops here, with one message
     if target == "smurf" and not plan.settings.flow.is_trained_here:
         raise SbfpipeError("To train SMURF, set flow.method=smurf and leave flow.weights unset.")
     # The workflow leaves out the same streams, and says which.

@@ -24,7 +24,11 @@ def fill(out, frames):
     store = Store(out / "cache")
     store.create()
     store.write_skeletons("s", Skeletons(keypoints, scores, (320, 240), 30))
-    store.write_maps("m", Maps(np.packbits(binary, axis=-1), (-4, 0, 76, 80)))
+    store.write_maps(
+        "m",
+        len(binary),
+        (Maps(np.packbits(frame[None], axis=-1), (-4, 0, 76, 80)) for frame in binary),
+    )
     store.skeletons.write_index({"wave/one": "s"})
     store.maps.write_index({"s": "m"})
     return store, keypoints, scores, binary
@@ -91,8 +95,8 @@ def test_damage_is_an_error_and_never_zeros(tmp_path, frames, damage):
 
 def test_empty_maps_are_stored_and_the_first_writer_wins(tmp_path):
     store = Store(tmp_path)
-    store.write_maps("m", Maps(np.zeros((3, 19, 8, 1), np.uint8), (0, 0, 8, 8)))
-    store.write_maps("m", Maps(np.ones((3, 19, 8, 1), np.uint8), (0, 0, 8, 8)))
+    store.write_maps("m", 3, [Maps(np.zeros((3, 19, 8, 1), np.uint8), (0, 0, 8, 8))])
+    store.write_maps("m", 3, [Maps(np.ones((3, 19, 8, 1), np.uint8), (0, 0, 8, 8))])
     assert not store.read_maps("m").packed.any()
     assert not list((tmp_path / ".drafts").iterdir())
 

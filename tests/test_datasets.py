@@ -5,17 +5,20 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from sbfpipe.cli import app
+from sbfpipe.datasets.checks import warnings_about
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.datasets.splitting import cross_validation, hold_out, single_split
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.load import load_settings
+from sbfpipe.stages.plan import Plan
 from sbfpipe.video.encode import write_video
 
 CLEAN = "path,label,group,split1\na/one.mp4,007,ann,train\nb/two v1.2.mp4,NA,bo,test\n"
@@ -70,7 +73,10 @@ def test_manifest_as_people_save_it(tmp_path, saved):
         ("file,class\na.mp4,x\n", "no header row"),
         ("path,label\n", "holds no videos"),
         ("path,label,label\na.mp4,x,y\n", "two columns named 'label'"),
-        ("path,label\na.mp4,\n", "line 2: the label is empty"),
+        ("path,label\na.mp4,\nb.mp4,x\n", "line 2: the label is empty"),
+        ("path,label,start,end\na.mp4,x,5,2\n", "line 2: it ends at 2 s, and starts at 5 s"),
+        ("path;label;start\na.mp4;x;1,200\n", "line 2: start is '1,200'"),
+        ("a.mp4 0\nb.mp4\n", "line 2: write a video's path, a space and a label"),
         ("path,label\na,b.mp4,x\n", "line 2: the row does not fit"),
         ('path,label\na.mp4,"x\nb.mp4,y\n', "line 3: a cell runs over several lines"),
         ("path,label,split\na.mp4,x,trian\n", "line 2: split is 'trian'"),
@@ -84,6 +90,93 @@ def test_bad_manifest_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(SbfpipeError, match=message) as caught:
         table_of(manifest(tmp_path, text))
     assert str(tmp_path) in str(caught.value)
+
+
+def test_a_workbook_gives_the_table_that_its_cells_show(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for row in [["My clips"], [], *(line.split(",") for line in CLEAN.splitlines())]:
+        sheet.append(row)
+    sheet["B4"], sheet["B4"].number_format = 7, "000"
+    book.save(tmp_path / "list.xlsx")
+    assert table_of(tmp_path / "list.xlsx") == table_of(manifest(tmp_path, CLEAN))
+    (tmp_path / "list.xlsx").write_text(CLEAN)
+    with pytest.raises(SbfpipeError, match="cannot be read as a workbook"):
+        table_of(tmp_path / "list.xlsx")
+
+
+def test_paths_in_another_letter_case_or_accent_form_find_their_files(tmp_path):
+    touch(tmp_path, "Wave/Caf\u00e9.MP4")
+    (clip,) = table_of(manifest(tmp_path, "path,label\nwave\\cafe\u0301.mp4,x")).clips
+    assert clip.id == "Wave/Caf\u00e9" and Path(clip.path).exists()
+
+
+def test_pyskls_lists_give_labels_and_a_split(tmp_path):
+    touch(tmp_path, "raw/c/img_1.jpg")
+    (tmp_path / "my_train.list").write_text("a b.mp4 007\r\n\r\nraw/c 90 1\r\n")
+    (tmp_path / "my_val.list").write_text("d.avi\t1\n")
+    table = table_of(tmp_path / "my_train.list")
+    assert {c.id: c.label for c in table.clips} == {"a b": "007", "raw/c": "1", "d": "1"}
+    assert table.splits == {"split1": {"a b": "train", "raw/c": "train", "d": "test"}}
+
+
+def test_start_and_end_cut_clips_from_a_recording(tmp_path):
+    rows = "path;label;Start;End\nr.mp4;a;;2,5\nr.mp4;b;1:02.5;0:01:10\nr.mp4;a;80 s;\n"
+    clips = table_of(manifest(tmp_path, rows)).clips
+    assert [(c.id, c.start, c.end) for c in clips] == [
+        ("r@0-2.5", None, 2.5),
+        ("r@62.5-70", 62.5, 70),
+        ("r@80-", 80, None),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_made_splits_never_part_copies_overlaps_or_recordings(tmp_path, seed):
+    rows = ["path,label,group,start,end"]
+    for n in range(20):
+        (tmp_path / f"{n}.mp4").write_text(f"{n // 2:02}")
+        rows.append(f"{n}.mp4,{n // 10},g{n},,")
+    rows += [f"r{r}.mp4,{n % 2},,{n},{n + 1}" for r in range(4) for n in range(4)]
+    table = table_of(manifest(tmp_path, "\n".join(rows)), seed=seed, folds=3)
+    for roles in table.splits.values():
+        assert all(roles[str(n)] == roles[str(n + 1)] for n in range(0, 20, 2))
+        assert all(roles[f"r{r}@0-1"] == roles[f"r{r}@3-4"] for r in range(4))
+    assert not [it for it in warnings_about(table, list(table.splits)) if "both" in it]
+
+
+def test_leaks_in_a_given_split_are_named(tmp_path):
+    for name, content in [("a", "same"), ("b", "same"), ("c", "else"), ("r", "longer")]:
+        (tmp_path / f"{name}.mp4").write_text(content)
+    rows = "a.mp4,x,train,,\nb.mp4,y,test,,\nc.mp4,y,train,,\nr.mp4,x,train,0,5\nr.mp4,x,test,4,9"
+    table = table_of(manifest(tmp_path, f"path,label,split,start,end\n{rows}"))
+    labels, leak, recording = warnings_about(table, ["split"])
+    assert "two labels 1 time(s): 'a', 'b'" in labels and "1 recording(s) in both" in recording
+    assert "2 time(s)" in leak and "'a', 'b'" in leak and "'r@0-5', 'r@4-9'" in leak
+
+
+def test_each_group_can_be_left_out_in_turn(tmp_path):
+    rows = "path,label,group\na.mp4,x,Ann B\nb.mp4,y,ann b\nc.mp4,x,ann-b\nd.mp4,y,李\n"
+    splits = table_of(manifest(tmp_path, rows), folds="groups").splits
+    tested = {name: [k for k in roles if roles[k] == "test"] for name, roles in splits.items()}
+    assert tested == {"fold_annb": ["a", "b"], "fold_annb_": ["c"], "fold_李": ["d"]}
+    with pytest.raises(SbfpipeError, match="needs a group for every clip"):
+        table_of(manifest(tmp_path, rows + "e.mp4,x,\n"), folds="groups")
+
+
+def test_videos_without_labels_can_only_be_cached(tmp_path):
+    touch(tmp_path, "data/a.mp4", "data/b.mov", "data/Thumbs.db")
+    for data in (tmp_path / "data", manifest(tmp_path / "data", "path\na.mp4\nb.mov\n")):
+        given = {"data": data, "out": tmp_path / "out"}
+        assert [clip.id for clip in Plan(given, 1, None, scores=False).table.clips] == ["a", "b"]
+        with pytest.raises(SbfpipeError, match=r"no labels.*--until cache"):
+            Plan(given, 1, None)
+
+
+def test_folders_of_numbered_pictures_are_clips_unless_they_are_a_videos_frames(tmp_path):
+    touch(tmp_path, "run/a.mp4", "run/IMG_1.jpg", "run/IMG_2.jpg", "run/IMG_3.jpg")
+    touch(tmp_path, *(f"{clip}/{n}.png" for clip in ("run/a", "wave/b.1") for n in range(3)))
+    assert [clip.id for clip in table_of(tmp_path).clips] == ["run/a", "wave/b.1"]
 
 
 def test_class_folders_leave_out_what_is_no_clip(tmp_path):
@@ -188,12 +281,13 @@ def test_inspect_names_each_problem(tmp_path):
     assert summary == {
         "clips": 3,
         "classes": list("abc"),
+        "class_counts": dict.fromkeys("abc", 1),
         "splits": {"split": {"train": 2, "test": 1}},
     }
     expected = [
+        "both training and test",
         "no training clips of 'c'",
         "no test clips of 'a', 'b'",
-        "both training and test",
         "empty.mp4",
         "gone.mp4",
     ]

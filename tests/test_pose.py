@@ -1,11 +1,15 @@
+import cv2
 import numpy as np
 import pytest
+from crossings import FPS, crossing, who_is_in_each_slot
 
+from sbfpipe import read_frames
 from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.hardware import choose_hardware
 from sbfpipe.pose.extract import SkeletonExtractor
+from sbfpipe.pose.identities import bridged, identify
 from sbfpipe.pose.interfaces import Pose
 from sbfpipe.pose.selection import select_persons
 from sbfpipe.pose.tracker import Tracker
@@ -34,11 +38,11 @@ class Scene:
         poses = (self.pose(frame, person) for person in range(len(self.people)))
         return np.reshape([pose.box for pose in poses if pose and pose.confidence == 1], (-1, 4))
 
-    def start(self, frame, box):
+    def start(self, frame, box, others):
         poses = (self.pose(frame, person) for person in range(len(self.people)))
         return next(pose for pose in poses if pose and np.allclose(pose.box, box))
 
-    def follow(self, frame, neighbour):
+    def follow(self, frame, neighbour, others):
         return self.pose(frame, int(neighbour.region))
 
     def track(self, frames=100):
@@ -102,12 +106,57 @@ def test_blazepose_finds_the_known_joints_of_a_drawn_person(tmp_path, zoom):
     assert np.linalg.norm(found - truth.keypoints, axis=-1).mean() < 0.08 * torso
 
 
-def test_detr_and_blazepose_follow_two_real_people(shared):
+def test_two_real_people_are_kept_apart_through_an_embrace(shared):
     skeletons = extractor(data=shared)(shared / "ntu/ntu_sample.avi")
     assert skeletons.keypoints.shape == (2, 72, 17, 2) and skeletons.size == (1920, 1080)
-    left, right = np.sort(skeletons.keypoints[:, :30, 11, 0], axis=0)  # before they embrace
-    assert (left > 600).all() and (right - left > 100).all()
-    assert np.abs(np.diff(skeletons.keypoints[:, :30, 11, 0])).max() < 40  # nobody swaps slots
+    assert (skeletons.scores.max(axis=-1) > 0.5).all(axis=0).mean() >= 0.9  # no bridged frame is
+    hips = skeletons.keypoints[:, :, 11:13, 0].mean(axis=-1)
+    gap = np.diff(hips, axis=0)
+    assert (np.sign(gap) == np.sign(gap[0, 0])).all() and np.abs(gap).min() > 60
+
+
+def test_somebody_small_in_the_frame_gets_a_closer_look(shared, tmp_path):
+    frames = np.full((4, 1080, 1920, 3), 170, np.uint8)
+    person = next(read_frames(shared / "ntu/S001C001P001R001A001_rgb.avi"))
+    frames[:, 400:535, 700:940] = cv2.resize(person, (240, 135), interpolation=cv2.INTER_AREA)
+    write_video(tmp_path / "a.mp4", frames, 30)
+    found = extractor(data=shared, pose={"detector_size": 96})(tmp_path / "a.mp4")
+    assert found.scores.shape == (1, 4, 17)
+    assert (np.abs(found.keypoints - (820, 467)) < 68).all()
+
+
+@pytest.mark.parametrize(
+    ("subjects", "turn_back"), [((1, 2), False), ((4, 4), False), ((6, 5), True)]
+)
+def test_drawn_people_keep_their_slots_when_they_cross_or_meet(tmp_path, subjects, turn_back):
+    frames, truth = crossing(subjects, turn_back=turn_back)
+    write_video(tmp_path / "a.mp4", frames, FPS)
+    skeletons = extractor(pose={"max_persons": 2})(tmp_path / "a.mp4")
+    slots, coverage = who_is_in_each_slot(skeletons, truth)
+    assert sorted(map(sorted, slots)) == [[0], [1]] and coverage > 0.95
+
+
+def walker(x, shirt):
+    look = np.full((2, 3), shirt, float)
+    return Pose(FIGURE * 100 + (x, 10), np.ones(17), 1, np.array(shirt), look)
+
+
+@pytest.mark.parametrize("shirts", [(20, 200), (100, 101)])  # by clothes, or by heading alone
+def test_proposals_that_swap_people_in_a_crossing_are_put_right(shirts):
+    first = {t: walker(5 * t, shirts[0]) for t in range(40)}
+    second = {t: walker(200 - 5 * t, shirts[1]) for t in range(40) if not 17 <= t <= 23}
+    swapped = [
+        {t: pose for t, pose in own.items() if t < 20} | {t: other[t] for t in other if t >= 20}
+        for own, other in [(first, second), (second, first)]
+    ]
+    found = [{int(pose.region) for pose in it.values()} for it in identify(swapped, fps=15)]
+    assert found == [{shirts[0]}, {shirts[1]}]
+
+
+def test_only_short_gaps_are_bridged():
+    track = bridged({t: walker(10 * t, 0) for t in (0, 4, 20)}, fps=30)
+    assert sorted(track) == [0, 1, 2, 3, 4, 20] and (track[1].scores == 0.5).all()
+    np.testing.assert_allclose(track[1].keypoints, walker(10, 0).keypoints)
 
 
 def test_missing_weights_are_an_error(tmp_path):

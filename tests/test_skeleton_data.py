@@ -20,8 +20,8 @@ from skeleton_files import (
     write_uav_human,
 )
 
+from sbfpipe.datasets.benchmarks import list_benchmark
 from sbfpipe.datasets.load import load_table
-from sbfpipe.datasets.skeletons.benchmarks import list_benchmark
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.skeletons.text import read_ntu, read_uav_human
 from sbfpipe.datasets.summary import summarise

@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from sbfpipe.files import read_json, write_json
 FORMAT_VERSION = 1
 CHUNK_FRAMES = 256
 METADATA = "zarr.json"
+_BLOCK_FRAMES = 4 * CHUNK_FRAMES  # held in memory; each write copies the compressed shard
 _DATA = "c.0.0.0.0"  # the one chunk of a short clip, or the one shard of a long one
 
 
@@ -60,22 +61,21 @@ class Entries:
     def read_index(self) -> dict[str, str]:
         return read_group(self.folder)["index"]
 
-    def write(self, key: str, values: NDArray[Any], attributes: dict[str, Any]) -> None:
-        """Build the entry under another name and rename it: it is there whole, or not at all."""
-        frames, *rest = (max(1, length) for length in values.shape)
-        chunks = -(-frames // CHUNK_FRAMES)
-        draft = self.folder.parent / ".drafts" / uuid.uuid4().hex
+    def write(
+        self, key: str, length: int, parts: Iterable[NDArray[Any]], attributes: dict[str, Any]
+    ) -> None:
+        """`parts` follow one another in time, and have `length` frames in all.
+
+        The entry is built under another name and renamed: it is there whole, or not at all.
+        """
+        draft, array, written = self.folder.parent / ".drafts" / uuid.uuid4().hex, None, 0
         try:
-            zarr.create_array(
-                draft,
-                data=values,
-                chunks=(min(frames, CHUNK_FRAMES), *rest),
-                shards=(chunks * CHUNK_FRAMES, *rest) if chunks > 1 else None,
-                compressors=ZstdCodec(level=3, checksum=True),
-                chunk_key_encoding={"name": "default", "separator": "."},
-                attributes=attributes,
-                config={"write_empty_chunks": True},
-            )
+            for block in _blocks(parts):
+                if array is None:
+                    array = _create(draft, (length, *block.shape[1:]), block.dtype, attributes)
+                array[written : written + len(block)] = block
+                written += len(block)
+            assert written == length
             self.folder.mkdir(exist_ok=True)
             draft.rename(self.folder / key)
         except OSError:
@@ -105,3 +105,32 @@ class Entries:
             f"The cache entry {self.folder / key} is damaged ({cause}). Delete that folder and "
             f"{self.folder.parent / METADATA}, then run again: only what is missing is extracted."
         )
+
+
+def _blocks(parts: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+    waiting: list[NDArray[Any]] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(map(len, waiting)) >= _BLOCK_FRAMES:
+            yield np.concatenate(waiting)
+            waiting = []
+    if waiting:
+        yield np.concatenate(waiting)
+
+
+def _create(
+    folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], attributes: dict[str, Any]
+) -> "zarr.Array[Any]":
+    frames, *rest = (max(1, length) for length in shape)
+    chunks = -(-frames // CHUNK_FRAMES)
+    return zarr.create_array(
+        folder,
+        shape=shape,
+        dtype=dtype,
+        chunks=(min(frames, CHUNK_FRAMES), *rest),
+        shards=(chunks * CHUNK_FRAMES, *rest) if chunks > 1 else None,
+        compressors=ZstdCodec(level=3, checksum=True),
+        chunk_key_encoding={"name": "default", "separator": "."},
+        attributes=attributes,
+        config={"write_empty_chunks": True},
+    )

@@ -1,5 +1,7 @@
 """Skeletons and maps, to and from their cache entries."""
 
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +30,8 @@ class Store:
             "frames": skeletons.scores.shape[1],
             "occupied_frames": len(skeletons.occupied_frames),
         }
-        (self.lifted if lifted else self.skeletons).write(
-            key, skeletons.joints().swapaxes(0, 1), attributes
-        )
+        joints = skeletons.joints().swapaxes(0, 1)
+        (self.lifted if lifted else self.skeletons).write(key, len(joints), [joints], attributes)
 
     def read_skeletons(self, key: str, lifted: bool = False) -> Skeletons:
         values, attributes = (self.lifted if lifted else self.skeletons).read(key)
@@ -49,9 +50,12 @@ class Store:
         attributes = self.skeletons.attributes(key)
         return attributes["frames"], attributes["occupied_frames"], attributes["warning"]
 
-    def write_maps(self, key: str, maps: Maps) -> None:
-        attributes = {"box": list(maps.box), "width": 8 * maps.packed.shape[-1]}
-        self.maps.write(key, maps.packed, attributes)
+    def write_maps(self, key: str, frames: int, parts: Iterable[Maps]) -> None:
+        first = next(remaining := iter(parts))
+        attributes = {"box": list(first.box), "width": 8 * first.packed.shape[-1]}
+        self.maps.write(
+            key, frames, (part.packed for part in chain([first], remaining)), attributes
+        )
 
     def read_maps(self, key: str, chunk: int | None = None) -> Maps:
         """All frames, or those of one chunk."""

@@ -1,17 +1,29 @@
 """What is wrong with a clip table."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sbfpipe.datasets.keypoints.index import KeypointIndex
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow, ClipTable
 from sbfpipe.errors import ClipError
+from sbfpipe.files import file_state
 from sbfpipe.settings.schema import Settings
+from sbfpipe.video.decode import Video
+
+_MOST_DECODERS = 16
 
 
 def fatal_problems(table: ClipTable, splits: Sequence[str], trains: bool) -> Iterator[str]:
     """Reasons why a split cannot be trained or tested at all."""
+    if not table.classes:
+        yield (
+            "It has no labels, so only its cache can be made: `--until cache`. To train, put the "
+            "videos in class folders, or give the manifest a column named `label`."
+        )
+        return
     for split in splits:
         classes = {clip.label for clip in table.part(split, "train")}
         if trains and len(classes) < 2:
@@ -26,8 +38,14 @@ def fatal_problems(table: ClipTable, splits: Sequence[str], trains: bool) -> Ite
             )
 
 
-def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
-    for split in splits:
+def warnings_about(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
+    """All that needs no decoding. `inspect`, the workflow and the report say the same."""
+    yield from table.notes
+    label_of = {clip.id: clip.label for clip in table.clips}
+    if unsure := [ids for ids in table.same_footage if len({label_of[it] for it in ids}) > 1]:
+        yield f"The same footage has two labels {len(unsure)} time(s): {some(unsure[0])}."
+    for split in splits if table.classes else ():
+        yield from _leaks(table, split)
         test = table.part(split, "test")
         if not (train := table.part(split, "train")):  # only a checkpoint is evaluated
             continue
@@ -35,30 +53,58 @@ def split_warnings(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
             yield f"{split} has no training clips of {some(unseen)}, which count as wrong."
         if untested := {clip.label for clip in train} - {clip.label for clip in test}:
             yield f"{split} has no test clips of {some(untested)}."
-        seen = {clip.unit for clip in train + table.part(split, "val")}
-        if shared := {clip.group for clip in test if clip.unit in seen}:
+
+
+def _leaks(table: ClipTable, split: str) -> Iterator[str]:
+    roles, test = table.splits[split], table.part(split, "test")
+    seen = table.part(split, "train") + table.part(split, "val")
+    on_both_sides = [
+        ids
+        for ids in table.same_footage
+        if len({roles[it] == "test" for it in ids if it in roles}) > 1
+    ]
+    if on_both_sides:
+        yield (
+            f"{split} has identical or overlapping videos in both training and test, "
+            f"{len(on_both_sides)} time(s): {'; '.join(map(some, on_both_sides[:3]))}."
+        )
+    groups, recordings = {c.group.casefold() for c in seen}, {c.path for c in seen if c.is_cut}
+    shared = {
+        "group": {c.group for c in test if c.group and c.group.casefold() in groups},
+        "recording": {Path(c.path).name for c in test if c.path in recordings},
+    }
+    for kind, names in shared.items():
+        if names:
             yield (
-                f"{split} has {len(shared)} group(s) in both training and test, which can "
-                f"flatter the result: {some(shared)}."
+                f"{split} has {len(names)} {kind}(s) in both training and test, which can "
+                f"flatter the result: {some(names)}."
             )
 
 
+def missing_files(table: ClipTable) -> list[str]:
+    return sorted(path for path in {clip.path for clip in table.clips} if not file_state(path))
+
+
 def unreadable_clips(table: ClipTable, settings: Settings) -> list[str]:
-    """Reads all skeleton files, or decodes the first frame of each video."""
+    """Reads all skeleton and keypoint files, and decodes the first frame of each video."""
     if table.skeletons:
         found = read_skeletons(table.clips, table.skeletons, settings)
         return [str(result) for _, result in found if isinstance(result, ClipError)]
-    from sbfpipe.video.decode import Video
+    keypoints = KeypointIndex(settings, table.clips) if settings.keypoints else None
 
     def problem(clip: ClipRow) -> str | None:
         try:
-            next(iter(Video(Path(clip.path))))
+            if not Path(clip.path).exists():
+                return f"{clip.path}: is missing"
+            list(Video(clip.footage(settings), max_side=16, max_frames=1))
+            if keypoints:
+                keypoints.read(clip)
         except ClipError as error:
             return str(error)
         return None
 
-    with ThreadPoolExecutor() as pool:
-        return [found for found in pool.map(problem, table.clips) if found]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_DECODERS)) as pool:
+        return list(dict.fromkeys(filter(None, pool.map(problem, table.clips))))
 
 
 def some(names: Iterable[str], most: int = 5) -> str:

@@ -3,17 +3,13 @@
 import re
 
 from sbfpipe.datasets.table import ClipTable
+from sbfpipe.datasets.tables import column_name
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import Settings
 
 _MOST_VALUES = 20  # of a column that is not asked for by name
 _NTU_NAME = re.compile(r"S\d{3}(C\d{3})P\d{3}(R\d{3})A\d{3}", re.IGNORECASE)
 _UNKNOWN = "(none)"
-
-
-def column_name(cell: str) -> str:
-    """Split names become folder names, so only letters, digits and underscores stay."""
-    return re.sub(r"\W+", "", cell.lower())
 
 
 def breakdown_columns(table: ClipTable, settings: Settings) -> dict[str, dict[str, str]]:

@@ -1,25 +1,51 @@
 """A folder of class folders, with or without train, val and test above them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 from sbfpipe.datasets.table import ClipRow, ClipTable, Split, parse_role
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.video.footage import numbered_pictures
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".h265", ".hevc", ".m2ts", ".m4v"}
     | {".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
 )
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_FEWEST_PICTURES = 3
 
 
 def is_video(file: Path) -> bool:
     return file.suffix.lower() in VIDEO_SUFFIXES
 
 
-def read_class_folders(root: Path, files: Sequence[Path]) -> ClipTable:
-    videos = [path.relative_to(root) for path in files if is_video(path)]
+def find_videos(files: Sequence[Path]) -> list[Path]:
+    """Video files, then the folders of numbered pictures that are not the frames of one."""
+    videos, others = [], defaultdict(list)
+    for file in files:
+        if is_video(file):
+            videos.append(file)
+        else:
+            others[file.parent].append(file.name)
+    taken = (
+        {it for video in videos for it in (video.parent, video.with_suffix(""))} if others else ()
+    )
+    return videos + [
+        folder
+        for folder, names in others.items()
+        if folder not in taken and len(numbered_pictures(names)) >= _FEWEST_PICTURES
+    ]
+
+
+def read_class_folders(root: Path, found: Sequence[Path]) -> ClipTable:
+    """Videos that all lie in `root` itself have no labels."""
+    if list(found) == [root]:
+        raise SbfpipeError(f"{root} holds the pictures of one clip. Give the folder above it.")
+    videos = [path.relative_to(root) for path in found if path != root]
+    if all(len(video.parts) == 1 for video in videos):
+        return ClipTable([_row(root, video, None) for video in videos])
     # A class may well be called "train", but hardly beside "val" or "test".
     tops = {video.parts[0] for video in videos}
     others = {top for top in tops if not parse_role(top)}
@@ -33,18 +59,24 @@ def read_class_folders(root: Path, files: Sequence[Path]) -> ClipTable:
     clips = []
     split: Split = {}
     for video in videos:
-        if len(video.parts) <= depth + 1:
+        if len(video.parts) > depth + 1:
+            clips.append(_row(root, video, depth))
+            if has_roles and (role := parse_role(video.parts[0])):
+                split[clips[-1].id] = role
+        elif not (root / video).is_dir():  # loose pictures are no clip
             raise SbfpipeError(
                 f"{root / video} is in no class folder. "
                 "Move it into a folder named after its class, or list the videos in a manifest."
             )
-        # A name that is not UTF-8 would fit in no score file or page.
-        name = PurePath(os.fsencode(video).decode(errors="backslashreplace"))
-        clip = ClipRow(name.with_suffix("").as_posix(), str(root / video), name.parts[depth])
-        clips.append(clip)
-        if has_roles and (role := parse_role(video.parts[0])):
-            split[clip.id] = role
     return ClipTable(clips, {"split1": split} if split else {})
+
+
+def _row(root: Path, video: Path, label_depth: int | None) -> ClipRow:
+    # A name that is not UTF-8 would fit in no score file or page.
+    name = PurePath(os.fsencode(video).decode(errors="backslashreplace"))
+    is_file = is_video(video) and not (root / video).is_dir()
+    label = "" if label_depth is None else name.parts[label_depth]
+    return ClipRow((name.with_suffix("") if is_file else name).as_posix(), str(root / video), label)
 
 
 def find_files(root: Path, skip: Path | None) -> Iterator[Path]:

@@ -6,9 +6,14 @@ group, and the workflow plans on every start, also for 100,000 clips.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from sbfpipe.datasets.table import ClipRow, Split
+from sbfpipe.datasets.tables import column_name
+from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import digest
+
+_MOST_GROUPS = 200  # to leave out in turn
 
 
 def partition(clips: Sequence[ClipRow], shares: Sequence[float], seed: int) -> list[list[ClipRow]]:
@@ -57,4 +62,25 @@ def cross_validation(clips: Sequence[ClipRow], folds: int, seed: int) -> dict[st
     for number, part in enumerate(partition(clips, [1] * folds, seed), 1):
         test = {clip.id for clip in part}
         splits[f"fold{number}"] = {c.id: "test" if c.id in test else "train" for c in clips}
+    return splits
+
+
+def leave_one_group_out(clips: Sequence[ClipRow], data: Path | None) -> dict[str, Split]:
+    """Each split is named after the group that it tests."""
+    if alone := [clip for clip in clips if not clip.group]:
+        raise SbfpipeError(
+            f"folds=groups needs a group for every clip, but '{alone[0].id}' in {data} has none. "
+            "Give a manifest with a `group` column."
+        )
+    groups = {
+        clip.unit: clip.group for clip in sorted(clips, key=lambda it: it.group, reverse=True)
+    }
+    if len(groups) > _MOST_GROUPS:
+        raise SbfpipeError(f"{data} has {len(groups)} groups, over {_MOST_GROUPS}. Set folds=10.")
+    splits: dict[str, Split] = {}
+    for unit, group in sorted(groups.items()):
+        name = f"fold_{column_name(group)[:40]}"
+        while name in splits:
+            name += "_"
+        splits[name] = {clip.id: "test" if clip.unit == unit else "train" for clip in clips}
     return splits

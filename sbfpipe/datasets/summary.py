@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TypedDict
 
-from sbfpipe.datasets.checks import fatal_problems, split_warnings, unreadable_clips
+from sbfpipe.datasets.checks import fatal_problems, unreadable_clips, warnings_about
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import Settings
@@ -14,6 +14,7 @@ _MOST_PROBLEMS_SHOWN = 30
 class Summary(TypedDict):
     clips: int
     classes: list[str]
+    class_counts: dict[str, int]
     splits: dict[str, dict[str, int]]
     problems: list[str]
 
@@ -25,22 +26,29 @@ def summarise(settings: Settings) -> tuple[Summary, bool]:
         splits = chosen_splits(table, settings)
         unreadable = unreadable_clips(table, settings)
     except SbfpipeError as error:
-        return Summary(clips=0, classes=[], splits={}, problems=[str(error)]), False
+        return Summary(
+            clips=0, classes=[], class_counts={}, splits={}, problems=[str(error)]
+        ), False
     fatal = list(fatal_problems(table, splits, trains=not settings.only_evaluates))
     summary = Summary(
         clips=len(table.clips),
         classes=table.classes,
+        class_counts=dict(
+            sorted(Counter(clip.label for clip in table.clips if clip.label).items())
+        ),
         splits={
             split: {"train": 0, "test": 0, **Counter[str](table.splits[split].values())}
             for split in splits
         },
-        problems=[*fatal, *split_warnings(table, splits), *unreadable],
+        problems=[*fatal, *warnings_about(table, splits), *unreadable],
     )
-    return summary, not fatal and len(unreadable) < len(table.clips)
+    # Without labels, a cache can still be made.
+    return summary, not (fatal and table.classes) and len(unreadable) < len(table.clips)
 
 
 def describe(summary: Summary) -> str:
-    classes, problems = summary["classes"], summary["problems"]
+    classes = [f"{name} ({count})" for name, count in summary["class_counts"].items()]
+    problems = summary["problems"]
     lines = [f"{summary['clips']} clips in {len(classes)} classes: {', '.join(classes)}"]
     for split, counts in summary["splits"].items():
         lines.append(f"{split}: {', '.join(f'{count} {role}' for role, count in counts.items())}")

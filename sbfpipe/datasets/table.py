@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.progress import log
+from sbfpipe.settings.schema import Settings
+from sbfpipe.video.footage import Footage
 
 Role = Literal["train", "val", "test"]
 Split = dict[str, Role]  # by clip id; a clip that the split does not use is left out
@@ -25,13 +27,24 @@ def parse_role(text: str) -> Role | None:
 class ClipRow:
     id: str
     path: str  # absolute
-    label: str
+    label: str  # empty in a data set without labels
     group: str = ""  # subject or source; empty when the clip stands alone
+    start: float | None = None  # seconds, of a clip that is cut from a longer recording
+    end: float | None = None
+    kin: str = ""  # the unit of other clips, where they show the same thing
+
+    @property
+    def is_cut(self) -> bool:
+        return self.start is not None or self.end is not None
 
     @property
     def unit(self) -> str:
         """Shared by the clips that must stay on one side of a split. "Ann" and "ann" do."""
-        return f"group {self.group.casefold()}" if self.group else f"clip {self.id}"
+        return self.kin or (f"group {self.group.casefold()}" if self.group else f"clip {self.id}")
+
+    def footage(self, settings: Settings) -> Footage:
+        limits = settings.max_clip_seconds, settings.decoder_timeout
+        return Footage(Path(self.path), self.start, self.end, settings.fps, *limits)
 
 
 class SkeletonFormat(NamedTuple):
@@ -53,6 +66,9 @@ class ClipTable:
     numbered_classes: list[str] = field(default_factory=list)  # where the data numbers them
     columns: dict[str, dict[str, str]] = field(default_factory=dict)  # a manifest's others, by id
     is_uav_human: bool = False
+    same_footage: list[list[str]] = field(default_factory=list)  # ids of copies and overlaps
+    fps: float | None = None  # the setting, for whoever reads the videos after the run
+    notes: list[str] = field(default_factory=list)  # the reader's warnings
 
     @property
     def layout(self) -> str:
@@ -64,7 +80,7 @@ class ClipTable:
 
     @property
     def classes(self) -> list[str]:
-        return sorted({clip.label for clip in self.clips})
+        return sorted({clip.label for clip in self.clips} - {""})
 
     def classes_by_number(self, count: int, file: Path) -> list[str]:
         """Names for the outputs of a peer's network or score file, which only numbers them."""
@@ -87,23 +103,11 @@ class ClipTable:
         return [clip for clip in self.clips if roles.get(clip.id) == role]
 
     def to_json(self) -> dict[str, Any]:
-        rows = [[clip.id, clip.path, clip.label, clip.group] for clip in self.clips]
-        return {
-            "clips": rows,
-            "splits": self.splits,
-            "skeletons": self.skeletons,
-            "numbered_classes": self.numbered_classes,
-            "columns": self.columns,
-            "is_uav_human": self.is_uav_human,
-        }
+        rows = [[c.id, c.path, c.label, c.group, c.start, c.end, c.kin] for c in self.clips]
+        return {**vars(self), "clips": rows}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(
-            [ClipRow(*row) for row in content["clips"]],
-            content["splits"],
-            SkeletonFormat(*content["skeletons"]) if content.get("skeletons") else None,
-            content.get("numbered_classes", []),
-            content.get("columns", {}),
-            content.get("is_uav_human", False),
-        )
+        clips = [ClipRow(*row) for row in content["clips"]]
+        skeletons = SkeletonFormat(*content["skeletons"]) if content.get("skeletons") else None
+        return cls(**{**content, "clips": clips, "skeletons": skeletons})

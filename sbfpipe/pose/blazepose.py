@@ -5,7 +5,7 @@ above the head. The landmark model predicts the next frame's region, so tracking
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -15,7 +15,9 @@ from scipy.special import expit
 
 from sbfpipe.arrays import Bools, Floats, Image
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.pose.identities import look_of
 from sbfpipe.pose.interfaces import Pose
+from sbfpipe.pose.masking import bones_of, hide_others
 
 LANDMARK_FILE = "pose_landmark_full.tflite"
 DETECTOR_FILE = "pose_detection.tflite"
@@ -73,16 +75,18 @@ class BlazePose:
             boxes.append(np.r_[hips - radius, hips + radius].clip(0, [width, height] * 2))
         return np.reshape(boxes, (-1, 4))
 
-    def start(self, frame: Image, box: Floats) -> Pose | None:
+    def start(self, frame: Image, box: Floats, others: Sequence[Pose] = ()) -> Pose | None:
+        middle = (box[0] + box[2]) / 2
+        upright = np.array([[(middle, box[1]), (middle, box[3])]])
         for region in self._first_guesses(frame, box):
-            rough = self._estimate(frame, region)
-            pose = rough and self.follow(frame, rough)
+            rough = self._estimate(frame, region, upright, others)
+            pose = rough and self.follow(frame, rough, others)
             if pose and _inside(pose.keypoints[pose.scores > 0], box).mean() > 0.5:
                 return pose
         return None
 
-    def follow(self, frame: Image, neighbour: Pose) -> Pose | None:
-        return self._estimate(frame, neighbour.region)
+    def follow(self, frame: Image, neighbour: Pose, others: Sequence[Pose] = ()) -> Pose | None:
+        return self._estimate(frame, neighbour.region, bones_of(neighbour), others)
 
     def _first_guesses(self, frame: Image, box: Floats) -> Iterator[Floats]:
         for face, region in self._faces(frame, box, margin=1.25):
@@ -106,8 +110,13 @@ class BlazePose:
             in_frame = _apply(to_frame, points[kept])
             yield in_frame[0], in_frame[2:4]
 
-    def _estimate(self, frame: Image, region: Floats) -> Pose | None:
+    def _estimate(
+        self, frame: Image, region: Floats, own: Floats, others: Sequence[Pose]
+    ) -> Pose | None:
+        """`own` are lines along which the person is expected."""
         crop, to_frame = _crop(frame, region, _LANDMARK_INPUT)
+        if others:
+            hide_others(crop, to_frame, own, others)
         flat, presence, heatmaps = self._landmarks(crop, "Identity", "Identity_1", "Identity_3")
         if presence[0] < _MIN_PRESENCE:
             return None
@@ -119,7 +128,8 @@ class BlazePose:
         if in_frame.sum() < _MIN_JOINTS:
             return None
         scores = expit(landmarks[_COCO_LANDMARKS, 3].clip(min=-8)) * in_frame
-        return Pose(keypoints, scores, float(presence[0]), points[_REGION_LANDMARKS])
+        region, look = points[_REGION_LANDMARKS], look_of(frame, keypoints, scores)
+        return Pose(keypoints, scores, float(presence[0]), region, look)
 
 
 def _refine(points: Floats, heatmaps: Floats) -> Floats:

@@ -44,9 +44,9 @@ class TransformersDetector:
         self._size, self._threshold, self._hardware = size, threshold, hardware
 
     @torch.inference_mode()
-    def __call__(self, frames: Sequence[Image]) -> list[Floats]:
+    def __call__(self, frames: Sequence[Image], size: int | None = None) -> list[Floats]:
         height, width = frames[0].shape[:2]
-        zoom = self._size / np.sqrt(width * height)
+        zoom = (size or self._size) / np.sqrt(width * height)
         shape = [max(32, round(side * zoom / 32) * 32) for side in (width, height)]
         method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
         resized = [cv2.resize(frame, shape, interpolation=method) for frame in frames]

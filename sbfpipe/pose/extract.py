@@ -1,14 +1,17 @@
 """A video to its skeletons."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from sbfpipe import downloads
-from sbfpipe.arrays import Floats, Image
+from sbfpipe.arrays import Floats
 from sbfpipe.hardware import Hardware
 from sbfpipe.pose.blazepose import BlazePose
+from sbfpipe.pose.identities import bridged, identify
 from sbfpipe.pose.interfaces import BatchDetector, BatchEstimator
 from sbfpipe.pose.selection import select_persons
 from sbfpipe.pose.skeletons import Skeletons
@@ -16,9 +19,11 @@ from sbfpipe.pose.topdown import TopDownTracker
 from sbfpipe.pose.tracker import Tracker
 from sbfpipe.settings.schema import PoseSettings
 from sbfpipe.video.decode import Video
+from sbfpipe.video.footage import Footage
 from sbfpipe.weights import fetch_blazepose, fetch_detector
 
 _WORKING_SIDE = 1280  # pixels; bounds the memory of the frames that the tracker keeps
+_CLOSE_SIZE = 800  # about what detectors are trained at
 _BATCH_FRAMES = {"cpu": 4, "cuda": 32}
 
 
@@ -29,38 +34,47 @@ class SkeletonExtractor:
         self, settings: PoseSettings, hardware: Hardware, threads: int = 1, exact: bool = True
     ) -> None:
         """`exact` keeps HRNet in float32, where it finds the very cells that mmpose does."""
-        self._max_persons = settings.max_persons
-        self._tracker: Tracker | TopDownTracker
+        self._settings, self._batch_frames = settings, _BATCH_FRAMES[hardware.device.type]
+        self._estimator: BlazePose | BatchEstimator
         if settings.estimator == "blazepose":
-            estimator = BlazePose(fetch_blazepose(settings.weights))
-            detect = _detector(settings, hardware)
+            self._estimator = BlazePose(fetch_blazepose(settings.weights))
+        else:
+            own = replace(hardware, dtype=torch.float32) if exact else hardware
+            self._estimator = top_down_estimator(settings, own, threads)
+        self._detect, self._detect_closely = _detectors(settings, hardware)
 
-            def detect_one(frame: Image) -> Floats:
-                return detect([frame])[0]
+    def __call__(self, footage: Footage | Path) -> Skeletons:
+        video = Video(footage, _WORKING_SIDE)
+        keypoints, scores = self._people(video, self._detect)
+        has_more_detail = math.prod(video.size) > self._settings.detector_size**2
+        if not scores.any() and has_more_detail and self._detect_closely:
+            keypoints, scores = self._people(video, self._detect_closely)
+        keypoints *= max(1, max(video.size) / _WORKING_SIDE)
+        return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
 
-            self._tracker = Tracker(
-                detect_one,
-                estimator,
+    def _people(self, video: Video, detect: BatchDetector) -> tuple[Floats, Floats]:
+        settings, tracker = self._settings, self._tracker(detect)
+        proposals, frames = tracker(video)
+        tracks = [bridged(track, video.fps) for track in identify(proposals, video.fps)]
+        return select_persons(tracks, frames, settings.max_persons)
+
+    def _tracker(self, detect: BatchDetector) -> Tracker | TopDownTracker:
+        settings = self._settings
+        if isinstance(self._estimator, BlazePose):
+            return Tracker(
+                lambda frame: detect([frame])[0],
+                self._estimator,
                 max_persons=settings.max_persons,
                 detect_every=settings.detect_every,
                 min_relative_size=settings.min_relative_size,
             )
-        else:
-            own = replace(hardware, dtype=torch.float32) if exact else hardware
-            top_down = top_down_estimator(settings, own, threads)
-            self._tracker = TopDownTracker(
-                _detector(settings, hardware),
-                top_down,
-                max_persons=settings.max_persons,
-                min_relative_size=settings.min_relative_size,
-                batch_frames=_BATCH_FRAMES[hardware.device.type],
-            )
-
-    def __call__(self, path: Path, max_seconds: float | None = None) -> Skeletons:
-        video = Video(path, _WORKING_SIDE, max_seconds)
-        keypoints, scores = select_persons(*self._tracker(video), self._max_persons)
-        keypoints *= max(1, max(video.size) / _WORKING_SIDE)
-        return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
+        return TopDownTracker(
+            detect,
+            self._estimator,
+            max_persons=settings.max_persons,
+            min_relative_size=settings.min_relative_size,
+            batch_frames=self._batch_frames,
+        )
 
 
 # timm and transformers take seconds to import, so each is imported only where it is used.
@@ -77,13 +91,16 @@ def top_down_estimator(
     return HrnetPose(weights, hardware)
 
 
-def _detector(settings: PoseSettings, hardware: Hardware) -> BatchDetector:
+def _detectors(
+    settings: PoseSettings, hardware: Hardware
+) -> tuple[BatchDetector, BatchDetector | None]:
+    """The usual one, and one that sees more pixels, for a clip in which that finds nobody."""
     folder = fetch_detector(settings)
     if settings.detector == "blazepose":
         blazepose = BlazePose(folder)
-        return lambda frames: list(map(blazepose.detect, frames))
+        return lambda frames: list(map(blazepose.detect, frames)), None
     from sbfpipe.pose.detector import TransformersDetector
 
-    return TransformersDetector(
-        folder, settings.detector_size, settings.detector_threshold, hardware
-    )
+    size = settings.detector_size
+    detector = TransformersDetector(folder, size, settings.detector_threshold, hardware)
+    return detector, partial(detector, size=_CLOSE_SIZE) if size < _CLOSE_SIZE else None

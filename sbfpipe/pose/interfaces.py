@@ -1,7 +1,7 @@
 """What the trackers need of a person detector and a pose estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -21,6 +21,7 @@ class Pose:
     scores: Floats  # (17,), zero for a joint that is not there
     confidence: float  # that this is a person at all
     region: Floats  # where to look in a neighbouring frame; a top-down pose's box
+    look: Floats = field(default_factory=lambda: np.full((2, 3), np.nan))  # see `look_of`
 
     @cached_property
     def box(self) -> Floats:
@@ -38,10 +39,12 @@ class Detector(Protocol):
 
 
 class Estimator(Protocol):
-    def start(self, frame: Image, box: Floats) -> Pose | None:
+    """`others` are the people who are known to be around."""
+
+    def start(self, frame: Image, box: Floats, others: Sequence[Pose]) -> Pose | None:
         """The person in a detector's box, if there is one."""
 
-    def follow(self, frame: Image, neighbour: Pose) -> Pose | None:
+    def follow(self, frame: Image, neighbour: Pose, others: Sequence[Pose]) -> Pose | None:
         """The same person as in the previous or next frame, if still there."""
 
 

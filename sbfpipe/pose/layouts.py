@@ -92,8 +92,36 @@ H36M = Layout(
     parents=(0, 0, 1, 2, 0, 4, 5, 0, 7, 8, 9, 8, 11, 12, 8, 14, 15),
 )  # fmt: skip
 
+_ARM, _LEG = "shoulder elbow wrist", "hip knee ankle"
+_OPENPOSE_TOP = ("nose", "neck", *_side("right", _ARM), *_side("left", _ARM))
+_OPENPOSE_REST = (
+    *_side("right", _LEG), *_side("left", _LEG), "right_eye", "left_eye", "right_ear", "left_ear",
+)  # fmt: skip
+_FOOT = "big_toe small_toe heel"
+_FEET = (*_side("left", _FOOT), *_side("right", _FOOT))
+
 LAYOUTS = {
     "coco17": COCO,
+    "openpose18": Layout(
+        joints=(*_OPENPOSE_TOP, *_OPENPOSE_REST),
+        parents=(1, 1, 1, 2, 3, 1, 5, 6, 1, 8, 9, 1, 11, 12, 0, 0, 14, 15),
+    ),
+    "openpose25": Layout(
+        joints=(*_OPENPOSE_TOP, "pelvis", *_OPENPOSE_REST, *_FEET),
+        parents=(
+            1, 1, 1, 2, 3, 1, 5, 6, 1, 8, 9, 10, 8, 12, 13, 0, 0, 15, 16, 14, 19, 14, 11, 22, 11,
+        ),
+    ),
+    "halpe26": Layout(
+        joints=(
+            *COCO.joints, "head", "neck", "pelvis",
+            *(f"{side}_{part}" for part in _FOOT.split() for side in ("left", "right")),
+        ),
+        parents=(
+            18, 0, 0, 1, 2, 18, 18, 5, 6, 7, 8, 19, 19, 11, 12, 13, 14, 18, 18, 18,
+            15, 16, 15, 16, 15, 16,
+        ),
+    ),
     "h36m17": H36M,
     "ntu25": Layout(
         joints=(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sbfpipe.arrays import Floats
+from sbfpipe.pose.identities import Track
 from sbfpipe.pose.layouts import COCO
-from sbfpipe.pose.tracker import Track
 
 _MIN_TRACK_FRAMES = 3  # shorter tracks are nearly always false detections
 

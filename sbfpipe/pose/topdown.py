@@ -7,8 +7,8 @@ import numpy as np
 
 from sbfpipe.arrays import Floats, Image
 from sbfpipe.pose.boxes import match_boxes
+from sbfpipe.pose.identities import Track, look_of
 from sbfpipe.pose.interfaces import BatchDetector, BatchEstimator, Pose
-from sbfpipe.pose.tracker import Track
 
 _MOST_MISSED_FRAMES = 10
 _MATCH_OVERLAP = 0.2
@@ -37,8 +37,8 @@ class TopDownTracker:
         while batch := list(islice(remaining, self._batch_frames)):
             boxes = list(map(self._subjects, self._detector(batch)))
             joints = iter(self._estimator(batch, boxes) if any(map(len, boxes)) else ())
-            for own in boxes:
-                poses = [pose for box in own if (pose := _pose(next(joints), box))]
+            for frame, own in zip(batch, boxes, strict=True):
+                poses = [pose for box in own if (pose := _pose(frame, next(joints), box))]
                 live = [each for each in live if count - _end(each) <= 1 + _MOST_MISSED_FRAMES]
                 newcomers = _link(live, poses, count)
                 tracks += newcomers
@@ -54,9 +54,10 @@ class TopDownTracker:
         return boxes[largest[sizes[largest] >= least]]
 
 
-def _pose(joints: Floats, box: Floats) -> Pose | None:
+def _pose(frame: Image, joints: Floats, box: Floats) -> Pose | None:
     scores = joints[:, 2].clip(0, 1)
-    return Pose(joints[:, :2], scores, float(scores.mean()), box) if scores.any() else None
+    look = look_of(frame, joints[:, :2], scores)
+    return Pose(joints[:, :2], scores, float(scores.mean()), box, look) if scores.any() else None
 
 
 def _end(track: Track) -> int:

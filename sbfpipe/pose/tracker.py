@@ -1,8 +1,8 @@
 """Follow several people through a video, running the detector as rarely as possible.
 
 The estimator follows each person from frame to frame. The detector runs on the first frame, soon
-after somebody is lost, and otherwise once in `detect_every` frames. Whoever it finds is followed
-backwards through the frames since its last run, so that a late detection loses nothing.
+after somebody is lost, otherwise once in `detect_every` frames, and at the end. Whoever it finds
+is followed backwards through the frames since its last run, so that a late detection loses nothing.
 """
 
 from collections import deque
@@ -12,10 +12,9 @@ import numpy as np
 
 from sbfpipe.arrays import Image
 from sbfpipe.pose.boxes import match_boxes
+from sbfpipe.pose.identities import Track
 from sbfpipe.pose.interfaces import Detector, Estimator, Pose
 from sbfpipe.pose.layouts import COCO
-
-Track = dict[int, Pose]  # by frame index
 
 _FIRST_WAIT = 4  # frames before looking again for a lost person; doubles after each look
 _MATCH_OVERLAP = 0.25  # IoU of a detector's box and the (tighter) box of a pose's joints
@@ -45,24 +44,29 @@ class Tracker:
         live: list[Track] = []
         recent: deque[Image] = deque(maxlen=self._detect_every + 1)
         index, detected_at, wait = -1, -_FIRST_WAIT, _FIRST_WAIT
+        expected = 1  # people: as many as before somebody was lost
         for index, frame in enumerate(frames):
             recent.append(frame)
             followed = self._follow(live, frame, index)
             if len(followed) < len(live):
-                wait = _FIRST_WAIT
+                wait, expected = _FIRST_WAIT, len(live)
             live = followed
             if index - detected_at >= min(wait, self._detect_every):
                 live = self._detect(tracks, live, recent, index)
                 detected_at = index
-                wait = self._detect_every if live else min(2 * wait, self._detect_every)
-        if recent and not live and detected_at < index:
+                wait = min(2 * wait, self._detect_every)
+                wait = wait if len(live) < expected else self._detect_every
+        unseen = index - detected_at
+        may_have_come = len(live) < self._max_persons and unseen >= self._detect_every / 2
+        if recent and unseen and (len(live) < expected or may_have_come):
             self._detect(tracks, live, recent, index)
         return tracks, index + 1
 
     def _follow(self, live: list[Track], frame: Image, index: int) -> list[Track]:
         followed: list[Track] = []
         for track in live:  # oldest first, so that it survives when two tracks meet on one person
-            pose = self._estimator.follow(frame, track[index - 1])
+            others = [other[index - 1] for other in live if other is not track]
+            pose = self._estimator.follow(frame, track[index - 1], others)
             if pose and _owner(pose, followed, index) is None:
                 track[index] = pose
                 followed.append(track)
@@ -85,17 +89,18 @@ class Tracker:
                 least = max(least, _CLEARLY_LARGER * followed[self._max_persons - 1])
             if candidate in known or sizes[candidate] < least:
                 continue
-            pose = self._estimator.start(recent[-1], boxes[candidate])
+            pose = self._estimator.start(recent[-1], boxes[candidate], [it[index] for it in live])
             if pose and _owner(pose, live, index) is None:
-                live.append(self._trace_back(pose, tracks, recent, index))
+                live.append(self._trace_back(pose, tracks, live, recent, index))
         return live
 
     def _trace_back(
-        self, pose: Pose, tracks: list[Track], recent: deque[Image], index: int
+        self, pose: Pose, tracks: list[Track], live: list[Track], recent: deque[Image], index: int
     ) -> Track:
         track = {index: pose}
         for back in range(1, len(recent)):
-            earlier = self._estimator.follow(recent[-1 - back], track[index - back + 1])
+            others = [other[index - back] for other in live if index - back in other]
+            earlier = self._estimator.follow(recent[-1 - back], track[index - back + 1], others)
             if earlier is None:
                 break
             owner = _owner(earlier, tracks, index - back)

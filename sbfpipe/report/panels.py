@@ -15,6 +15,7 @@ from sbfpipe.pose.layouts import COCO
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE
 from sbfpipe.video.encode import write_video
+from sbfpipe.video.footage import Footage
 
 _SIDE = 224  # the height of a panel
 _TITLES = ("frame", "skeleton", "scale S", "body B", "flow F")
@@ -28,7 +29,7 @@ _JOINT_COLOURS = cv2.cvtColor(
 _GIF_MOST_FRAMES = 1000  # a GIF is built in memory
 
 
-def save_panels(clip: Clip, video: Path, path: Path) -> None:
+def save_panels(clip: Clip, video: Footage, path: Path) -> None:
     """A .png shows four moments; an .mp4 or a .gif shows every frame."""
     suffix, fps = path.suffix.lower(), clip.skeletons.fps
     if suffix not in (".png", ".mp4", ".gif"):
@@ -45,13 +46,13 @@ def save_panels(clip: Clip, video: Path, path: Path) -> None:
             first.save(temporary, save_all=True, append_images=rest, duration=1000 / fps, loop=0)
 
 
-def moments(clip: Clip, video: Path, count: int) -> Image:
+def moments(clip: Clip, video: Footage, count: int) -> Image:
     """Evenly spread rows, one above the other."""
     wanted = set(clip.skeletons.spread_frames(count).tolist())
     return np.vstack(list(panel_rows(clip, video, wanted)))
 
 
-def panel_rows(clip: Clip, video: Path, wanted: set[int] | None = None) -> Iterator[Image]:
+def panel_rows(clip: Clip, video: Footage, wanted: set[int] | None = None) -> Iterator[Image]:
     left, top, right, bottom = clip.box
     width = 8 * round(np.clip((right - left) / (bottom - top), 0.4, 2.5) * _SIDE / 8)
     crop = ClipCrop(clip.box, clip.skeletons.size, (width, _SIDE))

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -42,6 +42,12 @@ def _components(value: object) -> object:
     return sorted({letters.get(str(name).lower(), str(name).lower()) for name in names})
 
 
+def _benchmark(value: object) -> object:
+    """As their authors spell them too: J-HMDB, UAV-Human, Kinetics-400."""
+    plain = re.sub(r"[\W_]|(?<=kinetics)\W?\d+", "", str(value).lower())
+    return next((name for name in get_args(Dataset) if name.replace("_", "") == plain), value)
+
+
 def _unique_names(names: list[str]) -> list[str]:
     return list(dict.fromkeys(name.lower() for name in names))
 
@@ -74,6 +80,9 @@ Name = Annotated[str, AfterValidator(str.lower)]
 Sizes = Annotated[list[PositiveInt], Field(min_length=1), BeforeValidator(_as_list)]
 UserPath = Annotated[Path, BeforeValidator(_as_path)]
 PathOrUrl = Annotated[str, BeforeValidator(_path_or_url)]
+Dataset = Literal[
+    "folders", "hmdb51", "jhmdb", "kinetics", "ntu60", "ntu120", "nw_ucla", "uav_human", "ucf101"
+]
 Region = Literal["subjects", "frame"]
 Component = Literal["skeleton", "scale", "body", "flow"]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(_name_or_folder)]
@@ -321,7 +330,9 @@ class DemoSettings(Section):
 
 class Settings(Section):
     data: UserPath | None
-    dataset: Literal["uav_human", "ntu60", "ntu120", "nw_ucla"] | None
+    dataset: Annotated[Dataset, BeforeValidator(_benchmark)] | None
+    keypoints: UserPath | None
+    fps: Annotated[float, Field(ge=0.1, le=240)] | None
     layout: Name | None
     layouts: dict[Name, LayoutSettings]
     out: UserPath
@@ -329,11 +340,12 @@ class Settings(Section):
     splits: Names | None
     per_stream: dict[Name, Tree]  # before `streams`, which reads it
     streams: Names
-    folds: Annotated[int, Field(ge=2, le=100)] | None
+    folds: Annotated[int, Field(ge=2, le=100)] | Literal["groups"] | None
     seed: Seed
     test_share: Annotated[float, Field(gt=0, le=0.5)]
     validation_share: Annotated[float, Field(ge=0, le=0.5)]
     max_clip_seconds: PositiveFloat
+    decoder_timeout: Annotated[float, Field(ge=1, le=86_400)]
     device: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "float32", "bfloat16"]
     region: Region
@@ -360,9 +372,23 @@ class Settings(Section):
             raise ValueError("`variants` are the entries of per_stream with an @tag; add some")
         return expand(it for name in names for it in (tagged if name == "variants" else [name]))
 
+    @field_validator("fps")
+    @classmethod
+    def _keeps_the_keypoints_frames(cls, fps: float | None, known: ValidationInfo) -> float | None:
+        if fps and known.data.get("keypoints"):
+            raise ValueError(
+                "your keypoints are for the videos' own frames, so unset one of the two"
+            )
+        return fps
+
     @property
     def only_evaluates(self) -> bool:
         return self.checkpoint is not None and not self.finetune
+
+    @property
+    def has_pose_network(self) -> bool:
+        """In PyTorch, as BlazePose is not."""
+        return self.pose.estimator != "blazepose" and not self.keypoints
 
     @property
     def sfsnet_file(self) -> Path:

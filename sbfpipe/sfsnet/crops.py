@@ -14,6 +14,7 @@ from sbfpipe.flow.motion import relative_motion
 from sbfpipe.pose.skeletons import Skeletons, compact_box
 from sbfpipe.settings.schema import FlowSettings
 from sbfpipe.video.decode import Video
+from sbfpipe.video.footage import Footage
 
 Size = int | tuple[int, int]  # a square's side, or a width and a height
 _BACKBONE_STRIDE = 32
@@ -54,17 +55,19 @@ class ClipCrop:
         mask[self._inside(grid)] = True
         return mask
 
-    def frames(self, path: Path, expected: int) -> Iterator[tuple[int, Image]]:
+    def frames(self, footage: Footage | Path, expected: int) -> Iterator[tuple[int, Image]]:
         """Each frame's index and crop. `expected` is the number of frames of the skeletons."""
         # The decoder does the shrinking: it filters against aliasing, and has less to convert.
         longest = math.ceil(self._video_size.max() * max(self.size) / self._extent.max())
-        video = Video(path, longest)
+        video = Video(footage, longest)
         for index, frame in enumerate(video):
             if index == expected:
                 break
             yield index, self.cut(frame)
         if index != expected - 1 or video.size != tuple(self._video_size):
-            raise ClipError(path, "has changed since its skeletons were extracted; run again")
+            raise ClipError(
+                video.footage.path, "has changed since its skeletons were extracted; run again"
+            )
 
     def cut(self, frame: Image) -> Image:
         """From a frame of the video, shrunk or not. Beyond the frame, its edge is repeated."""

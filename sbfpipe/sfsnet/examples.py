@@ -1,7 +1,6 @@
 """SFSNet's training examples: frames drawn from videos, augmented and labelled."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,6 +16,7 @@ from sbfpipe.sfsnet.labels import PointLabels, SkeletonLabels, flow_labels
 from sbfpipe.training.batches import Example
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.video.decode import Video
+from sbfpipe.video.footage import Footage
 
 _MAX_TURN_DEGREES, _MAX_SHIFT, _ZOOM = 30, 0.12, (0.7, 1.3)
 
@@ -28,34 +28,36 @@ class Frame:
 
 
 def draw_frames(
-    path: Path, skeletons: Skeletons, crop: ClipCrop, count: int, spill: Spill
+    footage: Footage, skeletons: Skeletons, crop: ClipCrop, count: int, spill: Spill
 ) -> list[Frame]:
     """Up to `count` evenly spread frames with somebody in them."""
     chosen = set(skeletons.spread_frames(count).tolist())
     joints = np.concatenate([crop.to_unit(skeletons.keypoints), skeletons.scores[..., None]], -1)
     return [
         Frame(spill.add(image), joints[:, index].copy())
-        for index, image in crop.frames(path, skeletons.scores.shape[1])
+        for index, image in crop.frames(footage, skeletons.scores.shape[1])
         if index in chosen
     ]
 
 
 def draw_motions(
-    path: Path, skeletons: Skeletons, crop: ClipCrop, count: int, flow: FlowEstimator
+    footage: Footage, skeletons: Skeletons, crop: ClipCrop, count: int, flow: FlowEstimator
 ) -> list[Floats]:
     """The motion at such frames."""
     chosen = skeletons.spread_frames(count).tolist()
     wanted = {*chosen, *(index + 1 for index in chosen)}
-    images = {i: image for i, image in crop.frames(path, skeletons.scores.shape[1]) if i in wanted}
+    images = {
+        i: image for i, image in crop.frames(footage, skeletons.scores.shape[1]) if i in wanted
+    }
     return [_motion(crop, [images[i], images.get(i + 1, images[i])], flow) for i in chosen]
 
 
 def draw_central_motions(
-    path: Path, side: int, count: int, flow: FlowEstimator, generator: np.random.Generator
+    footage: Footage, side: int, count: int, flow: FlowEstimator, generator: np.random.Generator
 ) -> list[Floats]:
     """For a video without skeletons: at random frames, in the largest central square."""
     motions = []
-    for pair in draw_runs(Video(path, 2 * side), count, 2, generator):
+    for pair in draw_runs(Video(footage, 2 * side), count, 2, generator):
         size = pair.shape[2], pair.shape[1]
         crop = ClipCrop.central(size, min(size), side)
         motions.append(_motion(crop, list(map(crop.cut, pair)), flow))

@@ -1,6 +1,6 @@
 """A video and its skeletons to its maps. Frames and dense flow only pass through memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from sbfpipe.settings.schema import Region
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.maps import Maps
 from sbfpipe.sfsnet.network import Sfsnet
+from sbfpipe.video.footage import Footage
 
 
 class MapExtractor:
@@ -26,24 +27,34 @@ class MapExtractor:
         self._network = for_inference(network, hardware)
         self._flow, self._hardware, self._region = flow, hardware, region
 
-    def __call__(self, path: Path, skeletons: Skeletons) -> Maps:
+    def __call__(self, footage: Footage | Path, skeletons: Skeletons) -> Maps:
+        return _joined(self.parts(footage, skeletons))
+
+    def parts(self, footage: Footage | Path, skeletons: Skeletons) -> Iterator[Maps]:
+        """A few frames at a time."""
         side = self._network.shape.input_size
         if self._region == "frame":
             crop = ClipCrop.whole_frame(skeletons.size, side)
         else:
             crop = ClipCrop.around(skeletons, side)
-        frames = crop.frames(path, expected=skeletons.scores.shape[1])
-        return self.of_crops(crop, (image for _, image in frames))
+        frames = crop.frames(footage, expected=skeletons.scores.shape[1])
+        return self._parts(crop, (image for _, image in frames))
+
+    def of_crops(self, crop: ClipCrop, images: Iterable[Image]) -> Maps:
+        return _joined(self._parts(crop, images))
 
     @torch.inference_mode()
-    def of_crops(self, crop: ClipCrop, images: Iterable[Image]) -> Maps:
+    def _parts(self, crop: ClipCrop, images: Iterable[Image]) -> Iterator[Maps]:
         """Frame t's flow map is the motion to t + 1, so the last one is empty."""
         device = self._hardware.device
         mask = np.packbits(crop.mask(self._network.map_size(crop.size)), axis=-1)
-        parts = []
         for run, flows in self._flow.batches(images):
             inputs = np.stack(run), crop.motion(flows, self._flow.settings)
             with self._hardware.autocast():
                 maps = self._network(*(torch.from_numpy(array).to(device) for array in inputs))
-            parts.append(np.packbits(maps.contiguous().cpu().numpy(), axis=-1) & mask)
-        return Maps(np.concatenate(parts), crop.box)
+            yield Maps(np.packbits(maps.contiguous().cpu().numpy(), axis=-1) & mask, crop.box)
+
+
+def _joined(parts: Iterable[Maps]) -> Maps:
+    listed = list(parts)
+    return Maps(np.concatenate([part.packed for part in listed]), listed[0].box)

@@ -14,7 +14,7 @@ _FEWEST_CLIPS_TO_SHARE = 32
 class Outcome(TypedDict):
     status: Literal["ok", "no_person", "unreadable"]
     reason: str
-    video: str  # the SHA-256 of its file; empty for skeleton data
+    video: str  # the fingerprint of its footage; empty for skeleton data
     key: str  # of the skeletons' cache entry
     frames: int
     occupied_frames: int

@@ -16,7 +16,7 @@ def count_extractors(job: Job) -> None:
     torch.set_num_threads(job.threads)
     settings, hardware = job.settings, choose_hardware("cpu", "float32")
     costs: dict[str, Cost] = {}
-    if settings.pose.estimator != "blazepose":
+    if settings.has_pose_network:
         from sbfpipe.pose.extract import top_down_estimator
 
         costs["pose"] = top_down_estimator(settings.pose, hardware).cost()

@@ -1,16 +1,16 @@
 """Draw an extractor's training examples evenly from a data set's videos."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError
-from sbfpipe.files import digest, sha256
+from sbfpipe.files import digest
 from sbfpipe.progress import log
 from sbfpipe.stages.job import Job
+from sbfpipe.video.footage import Footage
 
 Drawn = TypeVar("Drawn")
 
@@ -18,14 +18,14 @@ Drawn = TypeVar("Drawn")
 def draw_from_videos(
     job: Job,
     clips: Sequence[ClipRow],
-    draw: Callable[[Path, int, np.random.Generator], list[Drawn]],
+    draw: Callable[[Footage, int, np.random.Generator], list[Drawn]],
     wanted: int,
     seed: int,
     fewest_a_clip: int = 1,
 ) -> tuple[list[Drawn], dict[str, str]]:
-    """Up to about `wanted` examples, and the SHA-256 of the videos that they are from, by id.
+    """Up to about `wanted` examples, and the fingerprints of the clips that they are from, by id.
 
-    `draw(path, count, generator)` makes them. `fewest_a_clip` bounds how many videos are decoded.
+    `draw(footage, count, generator)` makes them. `fewest_a_clip` bounds the videos decoded.
     """
     chosen = sorted(clips, key=lambda clip: digest(seed, clip.id))
     del chosen[max(2, wanted // fewest_a_clip) :]
@@ -34,7 +34,8 @@ def draw_from_videos(
     def from_clip(clip: ClipRow) -> tuple[list[Drawn], str]:
         generator = np.random.default_rng(int(digest(seed, clip.id), 16))
         try:
-            return draw(Path(clip.path), count, generator), sha256(Path(clip.path))
+            footage = clip.footage(job.settings)
+            return draw(footage, count, generator), footage.fingerprint()
         except ClipError as error:
             log.warning(f"left out: {error}")
             return [], ""

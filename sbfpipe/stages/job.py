@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from sbfpipe.cache.store import Store
 from sbfpipe.datasets.load import chosen_splits
 from sbfpipe.datasets.table import ClipTable
+from sbfpipe.errors import DecoderError
 from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.progress import Progress, log
@@ -23,6 +24,14 @@ _RECORDED_PACKAGES = ("sbfpipe", "torch", "numpy", "timm", "transformers", "av",
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def with_a_second_try(decoding: Callable[[], Result]) -> Result:
+    try:
+        return decoding()
+    except DecoderError as error:
+        log.warning(f"trying again: {error}")
+        return decoding()
 
 
 @dataclass(frozen=True)

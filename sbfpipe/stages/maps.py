@@ -1,12 +1,10 @@
 """Videos and their skeletons to cached maps."""
 
-from pathlib import Path
-
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.files import digest, read_json, sha256, write_json
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_receipts
-from sbfpipe.stages.job import Job
+from sbfpipe.stages.job import Job, with_a_second_try
 from sbfpipe.stages.states import flow_settings
 from sbfpipe.weights import fetch_flow
 
@@ -29,7 +27,11 @@ def extract_maps(job: Job, batch: str) -> None:
         skeletons_key = outcomes[clip.id]["key"]  # stands for the video and the pose settings
         key = digest(recipe, skeletons_key)
         if key not in store.maps:
-            store.write_maps(key, extractor(Path(clip.path), store.read_skeletons(skeletons_key)))
+            footage, skeletons = clip.footage(settings), store.read_skeletons(skeletons_key)
+            frames = skeletons.scores.shape[1]
+            with_a_second_try(
+                lambda: store.write_maps(key, frames, extractor.parts(footage, skeletons))
+            )
         return skeletons_key, key
 
     clips = into_batches(job.table)[batch]

@@ -7,16 +7,18 @@ result depends on, so that the rule runs again when, and only when, one of them 
 import os
 import sys
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sbfpipe.datasets.checks import fatal_problems, split_warnings
+from sbfpipe.datasets.checks import fatal_problems, missing_files, some, warnings_about
 from sbfpipe.datasets.columns import breakdown_columns
+from sbfpipe.datasets.folders import find_files
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation import published
 from sbfpipe.evaluation.weights import set_weights
-from sbfpipe.files import digest, read_json, write_json
+from sbfpipe.files import digest, file_state, read_json, write_json
 from sbfpipe.outputs import Outputs, Trained
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import Settings
@@ -25,7 +27,7 @@ from sbfpipe.settings.trees import merge
 from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, states, versions
 from sbfpipe.stages.batches import into_batches
 from sbfpipe.stages.checkpoints import check_checkpoint, find_checkpoint, with_its_extractors
-from sbfpipe.stages.states import file_state, model_state
+from sbfpipe.stages.states import model_state
 from sbfpipe.stages.stream_inputs import (
     check_graph,
     has_counted_extractors,
@@ -39,8 +41,11 @@ _NO_MIRROR = {"gcn": {"mirror": False}, "mixformer": {"mirror": False}}
 
 
 class Plan:
-    def __init__(self, config: Mapping[str, Any], cores: int, gpus: int | None) -> None:
-        """`gpus` is the limit given with `--resources gpu=N`, if any."""
+    def __init__(
+        self, config: Mapping[str, Any], cores: int, gpus: int | None, scores: bool = True
+    ) -> None:
+        """`gpus` is the limit given with `--resources gpu=N`, if any. Without `scores`, only
+        extraction is planned, which needs no labels."""
         settings = load_settings(config)
         self.table = load_table(settings)
         if self.table.is_uav_human:
@@ -58,6 +63,8 @@ class Plan:
         self.counts_extractors = has_counted_extractors(self.table, settings)
         self.gpus_a_job = int(settings.device != "cpu")
         self._cores, self._gpus = cores, gpus if self.gpus_a_job else None
+        if scores:
+            self.check_splits()
         self._check_data()
         self._check_streams()
         self._check_output_folder()
@@ -74,13 +81,23 @@ class Plan:
         """For the jobs to read. It is no rule's input: each `state` covers the part that counts."""
         write_json(Outputs(self.settings.out).table, self.table.to_json())
 
+    def check_splits(self) -> None:
+        trains = not self.settings.only_evaluates
+        if problems := list(fatal_problems(self.table, self.splits, trains)):
+            raise SbfpipeError(f"{self.settings.data or 'The demo'}: {' '.join(problems)}")
+
     def is_lifted(self, stream: str) -> bool:
         return input_of(stream, self.table, self.settings).is_lifted
 
     def describe(self) -> str:
         table = self.table
         counts = f"{len(table.clips)} clips in {len(table.classes)} classes"
-        return "\n".join([counts, *self._note.splitlines(), *split_warnings(table, self.splits)])
+        lines = [counts, *self._note.splitlines(), *warnings_about(table, self.splits)]
+        if missing := not self.is_demo and missing_files(table):
+            lines.append(
+                f"{len(missing)} file(s) are missing and will be left out: {some(missing)}."
+            )
+        return "\n".join(lines)
 
     def command(self, stage: str, *wildcards: str) -> str:
         """A rule's shell template."""
@@ -111,8 +128,18 @@ class Plan:
         if self.table.skeletons:
             persons = self.settings.pose.max_persons
             return digest(versions.IMPORT, self.table.skeletons, persons, videos)
-        pose = self.settings.pose.model_dump(exclude_defaults=True)
-        return digest(versions.SKELETONS, pose, self.settings.max_clip_seconds, videos)
+        decoding = self.settings.model_dump(include={"fps", "max_clip_seconds", "decoder_timeout"})
+        if self.settings.keypoints:
+            return digest(versions.SKELETONS, self._keypoints_state, decoding, videos)
+        return digest(versions.SKELETONS, self.settings.pose.model_dump(), decoding, videos)
+
+    @cached_property
+    def _keypoints_state(self) -> str:
+        settings, source = self.settings, self.settings.keypoints
+        assert source
+        files = find_files(source, skip=settings.out) if source.is_dir() else [source]
+        reading = settings.model_dump(include={"layout", "layouts"}), settings.pose.max_persons
+        return digest([(file, file_state(file)) for file in files], reading)
 
     def lifter_state(self) -> str:
         lifter = self.settings.lifter
@@ -147,7 +174,7 @@ class Plan:
         roles = self.table.splits[split]
         return digest(
             [
-                (clip.id,) if role == "test" else (clip.id, role, clip.label, clip.group)
+                (clip.id,) if role == "test" else (clip.id, role, clip.label, clip.unit)
                 for clip in self.table.clips
                 if (role := roles.get(clip.id))
             ]
@@ -180,10 +207,7 @@ class Plan:
 
     def _check_data(self) -> None:
         data, clips = self.settings.data, self.table.clips
-        trains = not self.settings.only_evaluates
-        if problems := list(fatal_problems(self.table, self.splits, trains)):
-            raise SbfpipeError(f"{data or 'The demo'}: {' '.join(problems)}")
-        if not self.is_demo and not any(Path(clip.path).is_file() for clip in clips):
+        if not self.is_demo and not any(Path(clip.path).exists() for clip in clips):
             raise SbfpipeError(
                 f"None of the videos in {data} exists; the first should be {clips[0].path}. "
                 "Paths in a manifest are relative to the manifest's own folder."

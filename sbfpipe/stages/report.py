@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sbfpipe.clips import Cache
-from sbfpipe.datasets.checks import split_warnings
+from sbfpipe.datasets.checks import warnings_about
 from sbfpipe.errors import ClipError
 from sbfpipe.evaluation import published
 from sbfpipe.evaluation.metrics import predict
@@ -46,7 +46,8 @@ def write_report(job: Job) -> None:
         examples=list(_examples(job)) if has_maps else [],
         coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / max(1, frames),
         failures=sorted(item for item in outcomes.items() if item[1]["status"] != "ok"),
-        warnings=list(split_warnings(table, job.splits)),
+        doubts=sorted(it for it in outcomes.items() if it[1]["status"] == "ok" and it[1]["reason"]),
+        warnings=list(warnings_about(table, job.splits)),
         extractors=list(_what_extractors_saw(job, outcomes)) if has_maps else [],
         costs=analysis["costs"],
         pair=next(iter(baseline_pairs(settings.streams)), ()),
@@ -94,7 +95,7 @@ def _examples(job: Job) -> Iterator[dict[str, str]]:
     by_class = {clip.label: clip for clip in shuffled if clip.id in cache}
     for clip in list(by_class.values())[:_EXAMPLES]:
         try:
-            picture = moments(cache[clip.id], Path(clip.path), count=1)
+            picture = moments(cache[clip.id], clip.footage(job.settings), count=1)
         except ClipError as error:
             log.warning(f"no picture of {error}")
         else:

@@ -4,7 +4,6 @@ is ever seen. The branches share no weights, so training one leaves the other fr
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ from sbfpipe.training.batches import Example
 from sbfpipe.training.loop import Epoch
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.training.weights import save_weights
+from sbfpipe.video.footage import Footage
 from sbfpipe.weights import fetch_flow
 
 _FRAMES_A_FLOW = 4  # the flow branch learns a threshold, and needs fewer examples
@@ -46,12 +46,12 @@ def train_flow_branch(job: Job) -> None:
     def spilled(motions: list[Floats]) -> list[Spilled]:
         return list(map(spill.add, motions))
 
-    def central(path: Path, count: int, generator: np.random.Generator) -> list[Spilled]:
+    def central(footage: Footage, count: int, generator: np.random.Generator) -> list[Spilled]:
         side = settings.network.input_size
-        return spilled(examples.draw_central_motions(path, side, count, flow, generator))
+        return spilled(examples.draw_central_motions(footage, side, count, flow, generator))
 
-    def around(path: Path, skeletons: Skeletons, crop: ClipCrop, count: int) -> list[Spilled]:
-        return spilled(examples.draw_motions(path, skeletons, crop, count, flow))
+    def around(footage: Footage, skeletons: Skeletons, crop: ClipCrop, count: int) -> list[Spilled]:
+        return spilled(examples.draw_motions(footage, skeletons, crop, count, flow))
 
     torch.set_num_threads(1)  # each clip has a thread
     if settings.flow_data:
@@ -99,20 +99,23 @@ def train_image_branch(job: Job) -> None:
 
 def _draw_from_own_clips(
     job: Job,
-    draw: Callable[[Path, Skeletons, ClipCrop, int], list[Drawn]],
+    draw: Callable[[Footage, Skeletons, ClipCrop, int], list[Drawn]],
     wanted: int,
     fewest_a_clip: int,
 ) -> tuple[list[Drawn], dict[str, str]]:
     keys, split = job.store.skeletons.read_index(), job.splits[0]
     clips = [clip for clip in job.table.part(split, "train") if clip.id in keys]
-    key_of, settings = {Path(clip.path): keys[clip.id] for clip in clips}, job.settings.sfsnet
+    key_of, settings = (
+        {clip.footage(job.settings): keys[clip.id] for clip in clips},
+        job.settings.sfsnet,
+    )
 
-    def from_video(path: Path, count: int, _: np.random.Generator) -> list[Drawn]:
-        skeletons, side = job.store.read_skeletons(key_of[path]), settings.network.input_size
+    def from_video(footage: Footage, count: int, _: np.random.Generator) -> list[Drawn]:
+        skeletons, side = job.store.read_skeletons(key_of[footage]), settings.network.input_size
         crop = ClipCrop.around(skeletons, side)
         if job.settings.region == "frame":  # squares, in which people are as large as in extraction
             crop = ClipCrop.central(skeletons.size, max(skeletons.size), side)
-        return draw(path, skeletons, crop, count)
+        return draw(footage, skeletons, crop, count)
 
     drawn, seen = draw_from_videos(job, clips, from_video, wanted, settings.seed, fewest_a_clip)
     if len(seen) < 2:

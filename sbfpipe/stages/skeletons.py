@@ -1,22 +1,25 @@
 """Videos or skeleton files to cached skeletons, and the record of which clips had none."""
 
 import hashlib
-from pathlib import Path
+from collections.abc import Callable
 
+from sbfpipe.datasets.keypoints.index import KeypointIndex
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError
-from sbfpipe.files import digest, read_json, sha256, write_csv, write_json
+from sbfpipe.files import digest, read_json, write_csv, write_json
+from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import Progress, log
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes
-from sbfpipe.stages.job import Job
+from sbfpipe.stages.job import Job, with_a_second_try
+from sbfpipe.video.footage import Footage
 
 
 def extract_skeletons(job: Job, batch: str) -> None:
     from sbfpipe.pose.extract import SkeletonExtractor
 
-    settings, store = job.settings, job.store
+    settings = job.settings
     hardware, exact = job.hardware(torch_threads=1), settings.precision != "bfloat16"
     extractor = SkeletonExtractor(settings.pose, hardware, job.threads, exact)
     # Weights count by their content, not by their name or place.
@@ -24,15 +27,37 @@ def extract_skeletons(job: Job, batch: str) -> None:
         versions.SKELETONS,
         settings.pose.model_dump(exclude={"weights", "detector", "config", "environment"}),
         read_json(job.outputs.pose_weights),
+        settings.fps,
     )
+    _from_videos(job, batch, lambda _: (recipe, extractor))
+
+
+def attach_keypoints(job: Job, batch: str) -> None:
+    """The user's own keypoints, in place of extraction."""
+    from sbfpipe.pose.given import given_skeletons
+
+    index, persons = KeypointIndex(job.settings, job.table.clips), job.settings.pose.max_persons
+
+    def source_of(clip: ClipRow) -> tuple[str, Callable[[Footage], Skeletons]]:
+        given = index.read(clip)
+        recipe = digest(versions.SKELETONS, given.fingerprint(), persons)
+        return recipe, lambda footage: given_skeletons(given, footage, persons)
+
+    _from_videos(job, batch, source_of)
+
+
+def _from_videos(
+    job: Job, batch: str, source_of: Callable[[ClipRow], tuple[str, Callable[[Footage], Skeletons]]]
+) -> None:
+    """`source_of` gives what makes a clip's skeletons, after a fingerprint of it."""
 
     def extract(clip: ClipRow) -> Outcome:
-        path = Path(clip.path)
+        footage = clip.footage(job.settings)
         try:
-            video = _fingerprint(path)
+            video, (recipe, make) = footage.fingerprint(), source_of(clip)
             key = digest(recipe, video)
-            if key not in store.skeletons:
-                store.write_skeletons(key, extractor(path, settings.max_clip_seconds))
+            if key not in job.store.skeletons:
+                job.store.write_skeletons(key, with_a_second_try(lambda: make(footage)))
         except ClipError as error:
             return _failure(error)
         return _outcome(job, key, video)
@@ -80,13 +105,6 @@ def _outcome(job: Job, key: str, video: str) -> Outcome:
     )
 
 
-def _fingerprint(video: Path) -> str:
-    try:
-        return sha256(video)
-    except OSError as error:
-        raise ClipError(video, f"cannot be read ({error.strerror})") from error
-
-
 def index_skeletons(job: Job) -> None:
     outcomes = read_outcomes(job.outputs, job.table)
     keys = {id_: found["key"] for id_, found in sorted(outcomes.items()) if found["status"] == "ok"}
@@ -96,15 +114,17 @@ def index_skeletons(job: Job) -> None:
 def write_clip_statuses(job: Job) -> None:
     table = job.table
     outcomes = read_outcomes(job.outputs, table)
+    times = ["start", "end"] if any(clip.is_cut for clip in table.clips) else []
     rows = (
         [
             *(clip.id, clip.path, clip.label, clip.group),
+            *(getattr(clip, name) for name in times),
             *(roles.get(clip.id, "") for roles in table.splits.values()),
             *(outcomes[clip.id]["status"], outcomes[clip.id]["reason"]),
         ]
         for clip in table.clips
     )
-    header = ["id", "path", "label", "group", *table.splits, "status", "reason"]
+    header = ["id", "path", "label", "group", *times, *table.splits, "status", "reason"]
     write_csv(job.outputs.clips, header, rows)
     usable = sum(found["status"] == "ok" for found in outcomes.values())
     log.info(f"{usable} of {len(outcomes)} clips can be used; see {job.outputs.clips}")

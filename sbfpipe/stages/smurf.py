@@ -1,7 +1,6 @@
 """Train SMURF on the first split's training clips. It needs no label and no skeleton."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,6 +17,7 @@ from sbfpipe.stages.states import smurf_state
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.training.weights import save_weights
 from sbfpipe.video.decode import Video
+from sbfpipe.video.footage import Footage
 
 _RUN_FRAMES = 6
 
@@ -26,8 +26,10 @@ def train_smurf(job: Job) -> None:
     started = time.perf_counter()
     settings, spill = job.settings.smurf, Spill(job.outputs.work)
 
-    def draw(path: Path, count: int, generator: np.random.Generator) -> list[tuple[Spilled, int]]:
-        video = Video(path, settings.frame_side, job.settings.max_clip_seconds)
+    def draw(
+        footage: Footage, count: int, generator: np.random.Generator
+    ) -> list[tuple[Spilled, int]]:
+        video = Video(footage, settings.frame_side)
         return [
             (spill.add(run), len(run)) for run in draw_runs(video, count, _RUN_FRAMES, generator)
         ]

@@ -7,18 +7,9 @@ import os
 from functools import cache
 from pathlib import Path
 
-from sbfpipe.files import digest, sha256
+from sbfpipe.files import digest, file_state, sha256
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages import versions
-
-
-def file_state(path: str | Path) -> tuple[int, int, int] | None:
-    """Cheap, and only a hint: the job itself compares contents before it extracts anything."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 clips takes a second
-    except (OSError, ValueError):
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_mode
 
 
 def model_state(name: str | Path | None) -> object:

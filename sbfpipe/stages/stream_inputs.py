@@ -22,7 +22,7 @@ def input_of(stream: str, table: ClipTable, settings: Settings) -> StreamInput:
 
 def has_counted_extractors(table: ClipTable, settings: Settings) -> bool:
     """Whether a PyTorch network makes any stream's input from the videos."""
-    has_network = settings.pose.estimator != "blazepose" or any(map(uses_maps, settings.streams))
+    has_network = settings.has_pose_network or any(map(uses_maps, settings.streams))
     return has_network and not table.skeletons
 
 

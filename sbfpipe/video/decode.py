@@ -1,18 +1,23 @@
-"""Streaming decode: upright RGB frames with square pixels, one at a time."""
+"""Streaming decode: upright RGB frames with square pixels, one at a time.
 
+The decoder runs in another process, which is kept for the next video. One that crashes or hangs
+inside FFmpeg, where no signal handler is reached, then costs that video alone.
+"""
+
+import atexit
 import os
+import pickle
+import socket
+import subprocess
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-
-import av
-import numpy as np
-from av.video.reformatter import VideoReformatter
+from typing import Any
 
 from sbfpipe.arrays import Image
-from sbfpipe.errors import ClipError
-
-_ASSUMED_FPS = 25.0  # FFmpeg's own choice for a stream that states no rate
-_SHORTFALL_SECONDS = 0.5  # valid files end up to a few frames before their stated duration
+from sbfpipe.errors import ClipError, DecoderError
+from sbfpipe.video.footage import Footage
 
 
 class Video:
@@ -23,70 +28,82 @@ class Video:
     """
 
     def __init__(
-        self, path: Path, max_side: int | None = None, max_seconds: float | None = None
+        self, footage: Footage | Path, max_side: int | None = None, max_frames: int | None = None
     ) -> None:
-        self.path = path
-        self.size = (0, 0)
-        self.fps = _ASSUMED_FPS
-        self.warning = ""
-        self._max_side = max_side
-        self._max_seconds = max_seconds
+        self.footage = footage if isinstance(footage, Footage) else Footage(footage)
+        self.size, self.fps, self.warning = (0, 0), 0.0, ""
+        self._limits = max_side, max_frames
 
     def __iter__(self) -> Iterator[Image]:
-        count = 0
+        footage, process, count = self.footage, _borrow(), 0
+        answer: Any = None
         try:
-            # An absolute path cannot be mistaken for a URL such as "concat:a|b".
-            with av.open(os.fspath(self.path.absolute()), metadata_errors="ignore") as container:
-                for frame in self._decode(container):
+            process.send((footage._replace(path=footage.path.absolute()), *self._limits))
+            while not isinstance(answer := process.receive(footage.timeout), str | ClipError):
+                if answer:
+                    picture, self.size, self.fps = answer
                     count += 1
-                    yield frame
-        except av.FFmpegError as error:
-            where = f"damaged after frame {count}" if count else "cannot be opened as a video"
-            raise ClipError(self.path, f"{where} ({error.strerror})") from error
-        if count == 0:
-            raise ClipError(self.path, "holds no frames")
-
-    def _decode(self, container: av.container.InputContainer) -> Iterator[Image]:
-        if not container.streams.video:
-            raise ClipError(self.path, "holds no video stream")
-        stream = container.streams.video[0]
-        stream.thread_count = 1  # a threaded decoder swallows the error at a truncation
-        self.fps = float(stream.average_rate or stream.guessed_rate or _ASSUMED_FPS)
-        if stream.duration and stream.time_base:
-            stated = float(stream.duration * stream.time_base)
-        else:
-            stated = (container.duration or 0) / av.time_base
-        self._check_length(stated)
-
-        reformatter = VideoReformatter()
-        start = elapsed = 0.0
-        for index, frame in enumerate(container.decode(stream)):
-            time = index / self.fps if frame.time is None else frame.time
-            if index == 0:
-                start, quarter_turns = time, round(frame.rotation / 90)
-                width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                height = frame.height
-                self.size = (height, width) if quarter_turns % 2 else (width, height)
-                shrink = min(1, (self._max_side or np.inf) / max(width, height))
-                width, height = max(1, round(width * shrink)), max(1, round(height * shrink))
-            elapsed = time - start + 1 / self.fps
-            self._check_length(elapsed)
-            rgb = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
-            yield np.ascontiguousarray(np.rot90(rgb, quarter_turns), np.uint8)
-        if stated - elapsed > _SHORTFALL_SECONDS:
-            self.warning = (
-                f"may be cut short: the pictures end at {elapsed:.1f} s "
-                f"of the {stated:.1f} s that its header states"
-            )
-
-    def _check_length(self, seconds: float) -> None:
-        if self._max_seconds is not None and seconds > self._max_seconds:
-            raise ClipError(
-                self.path,
-                f"longer than {self._max_seconds:g} s; cut it into clips or raise max_clip_seconds",
-            )
+                    yield picture
+        except TimeoutError:
+            cause = f"the decoder hung for {footage.timeout:g} s after frame {count}"
+            raise DecoderError(footage.path, f"{cause}; re-encode it") from None
+        except (EOFError, ConnectionError, pickle.UnpicklingError):
+            cause = f"the decoder crashed after frame {count}"
+            raise DecoderError(footage.path, f"{cause}; re-encode it") from None
+        finally:
+            if isinstance(answer, str | ClipError):
+                _idle.append(process)
+            else:
+                process.stop()
+        if isinstance(answer, ClipError):
+            raise answer
+        self.warning = answer
 
 
 def read_frames(path: str | os.PathLike[str]) -> Iterator[Image]:
-    """Upright RGB uint8 frames of shape (height, width, 3), one at a time."""
+    """Upright RGB uint8 frames (height, width, 3) of a video or a folder of numbered pictures."""
     return iter(Video(Path(path)))
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._connection, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-P", "-m", "sbfpipe.video.worker", str(theirs.fileno())]
+            same_modules = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            self.child = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=same_modules)
+        self._stream = self._connection.makefile("rwb")
+
+    def send(self, request: object) -> None:
+        pickle.dump(request, self._stream)
+        self._stream.flush()
+
+    def receive(self, timeout: float) -> Any:
+        self._connection.settimeout(timeout)
+        return pickle.load(self._stream)
+
+    def stop(self) -> None:
+        self.child.kill()
+        with suppress(subprocess.TimeoutExpired):  # a dead network drive holds even a killed one
+            self.child.wait(timeout=5)
+        with suppress(OSError):
+            self._stream.close()
+        self._connection.close()
+
+
+_idle: list[_Process] = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _borrow() -> _Process:
+    with suppress(IndexError):
+        while (process := _idle.pop()).child.poll() is not None:
+            process.stop()
+        return process
+    return _Process()
+
+
+@atexit.register
+def _stop_idle() -> None:
+    while _idle:
+        _idle.pop().stop()

@@ -36,7 +36,7 @@ rule evaluate:
 
 rule count_extractors:
     input:
-        out.pose_weights,
+        out.pose_weights if plan.settings.has_pose_network else [],
         [SFSNET, *SMURF] if plan.needs_maps else [],
     output:
         out.extractor_costs,

@@ -17,6 +17,22 @@ if plan.table.skeletons:
         shell:
             plan.command("skeletons.import_skeletons", "batch")
 
+elif plan.settings.keypoints:
+
+    rule attach_keypoints:
+        input:
+            CACHE_ROOT,
+            out.demo_videos if plan.is_demo else [],
+        output:
+            out.receipt("skeletons", "{batch}"),
+        log:
+            out.log("skeletons-{batch}"),
+        params:
+            state=lambda wildcards: plan.skeletons_state(wildcards.batch),
+        threads: plan.threads(len(plan.batches))
+        shell:
+            plan.command("skeletons.attach_keypoints", "batch")
+
 else:
 
     rule extract_skeletons:

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from sbfpipe.arrays import Floats
+from sbfpipe.datasets.benchmarks import action_label
 from sbfpipe.datasets.skeletons.arrays import MOST_CLASSES, as_skeletons, format_for
-from sbfpipe.datasets.skeletons.benchmarks import action_label
 from sbfpipe.datasets.table import ClipRow, ClipTable, Role, Split
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.pickles import unpickle

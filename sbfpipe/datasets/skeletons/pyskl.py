@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from sbfpipe.arrays import Floats
+from sbfpipe.datasets.benchmarks import NTU_NAME
 from sbfpipe.datasets.skeletons.arrays import MOST_CLASSES, as_skeletons, format_for
-from sbfpipe.datasets.skeletons.benchmarks import NTU_NAME
+from sbfpipe.datasets.split_lists import UCF_NAME
 from sbfpipe.datasets.table import ClipRow, ClipTable, Role, Split, parse_role
 from sbfpipe.errors import ClipError, SbfpipeError
 from sbfpipe.pickles import read_pickle
@@ -21,7 +22,7 @@ from sbfpipe.settings.schema import Settings
 Record = Mapping[str, Any]
 
 _LIST_NAME = re.compile(r"(.*?)_?(train(?:ing)?|val(?:id|idation)?|test(?:ing)?)_?(\d*)")
-_GROUPS = re.compile(rf"{NTU_NAME}|v_(?P<source>\w+_g\d+)_c\d+")  # NTU's names, and UCF101's
+_GROUPS = re.compile(f"{NTU_NAME}|{UCF_NAME.pattern}")
 _MOST_PERSONS = 10  # in a frame of Kinetics, as pyskl has it
 _FAULTS = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 
@@ -77,6 +78,10 @@ def read_pyskl(
             yield clip_id, as_skeletons(keypoints, layout, scores, (width, height))
         except _FAULTS as error:
             yield clip_id, ClipError(file, f"the annotation '{clip_id}' is malformed: {error!r}")
+
+
+def records_by_id(file: Path) -> dict[str, Record]:
+    return {_id_of(record): record for record in _contents(file)[1]}
 
 
 def _contents(file: Path) -> tuple[Mapping[str, Any], list[Record]]:

@@ -27,17 +27,24 @@ _XSUB_TRAINING = _numbers(
 NTU_NAME = r"S(?P<setup>\d{3})C(?P<camera>\d{3})P(?P<subject>\d{3})R\d{3}A(?P<action>\d{3})"
 _NTU60_SETUPS = 17
 _MISSING_LIST = "samples_with_missing_skeletons.txt"  # as NTU's authors name theirs
+_NO_LIST = (
+    f"Published figures leave out the clips in NTU's ...{_MISSING_LIST}. Put that list, from "
+    "github.com/shahroudy/NTURGB-D, in the data's folder to do so too."
+)
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    file_name: str  # a pattern with the groups `subject` and `action`
+    name: str  # of a clip: a pattern with the groups `subject` and `action`
+    suffix: str  # of its skeleton file
     format: SkeletonFormat
     actions: Sequence[int]  # in the order of a published network's outputs
     is_test: dict[str, Callable[[Fields], bool]]  # by split
 
-    def matching(self, files: Sequence[Path]) -> dict[Path, Fields]:
-        pattern = re.compile(self.file_name, re.IGNORECASE)
+    def matching(self, files: Sequence[Path], videos: bool) -> dict[Path, Fields]:
+        """`files` are all videos if `videos` is set."""
+        ending = r"(?:_rgb)?(?:\.\w+)?" if videos else re.escape(self.suffix)
+        pattern = re.compile(self.name + ending, re.IGNORECASE)
         names = ((file, pattern.fullmatch(file.name)) for file in files)
         return {
             file: {key: int(text) for key, text in name.groupdict().items()}
@@ -52,7 +59,8 @@ def _xsub(fields: Fields) -> bool:
 
 BENCHMARKS = {
     "uav_human": Benchmark(
-        r"P(?P<subject>\d+)S\d+G\d+B\d+H\d+UC\d+LC\d+A(?P<action>\d+)R\d+_\d+\.txt",
+        r"P(?P<subject>\d+)S\d+G\d+B\d+H\d+UC\d+LC\d+A(?P<action>\d+)R\d+_\d+",
+        ".txt",
         SkeletonFormat("uav_human", "coco17", 2),
         range(155),
         {
@@ -61,19 +69,22 @@ BENCHMARKS = {
         },
     ),
     "ntu60": Benchmark(
-        rf"{NTU_NAME}\.skeleton",
+        NTU_NAME,
+        ".skeleton",
         SkeletonFormat("ntu", "ntu25", 3),
         range(1, 61),
         {"xsub": _xsub, "xview": lambda fields: fields["camera"] == 1},
     ),
     "ntu120": Benchmark(
-        rf"{NTU_NAME}\.skeleton",
+        NTU_NAME,
+        ".skeleton",
         SkeletonFormat("ntu", "ntu25", 3),
         range(1, 121),
         {"xsub": _xsub, "xset": lambda fields: fields["setup"] % 2 == 1},
     ),
     "nw_ucla": Benchmark(
-        r"a(?P<action>\d+)_s(?P<subject>\d+)_e\d+_v(?P<view>\d+)\.json",
+        r"a(?P<action>\d+)_s(?P<subject>\d+)_e\d+_v(?P<view>\d+)",
+        ".json",
         SkeletonFormat("nw_ucla", "ucla20", 3),
         (1, 2, 3, 4, 5, 6, 8, 9, 11, 12),
         {"xview": lambda fields: fields["view"] == 3},
@@ -81,31 +92,43 @@ BENCHMARKS = {
 }
 
 
-def recognise(files: Sequence[Path]) -> str | None:
-    """The benchmark that most of these files' names belong to, if any does."""
-    found = {name: BENCHMARKS[name].matching(files) for name in ("uav_human", "ntu60", "nw_ucla")}
+def recognise(files: Sequence[Path], videos: bool = False) -> tuple[str, int]:
+    """The benchmark that most of these files' names belong to, and how many do."""
+    found = {
+        name: BENCHMARKS[name].matching(files, videos) for name in ("uav_human", "ntu60", "nw_ucla")
+    }
     name = max(found, key=lambda name: len(found[name]))
-    if any(fields.get("setup", 0) > _NTU60_SETUPS for fields in found[name].values()):
-        return "ntu120"
-    return name if found[name] else None
+    is_later = any(fields.get("setup", 0) > _NTU60_SETUPS for fields in found[name].values())
+    return "ntu120" if is_later else name, len(found[name])
 
 
-def list_benchmark(name: str, files: Sequence[Path]) -> ClipTable:
+def list_benchmark(
+    name: str, files: Sequence[Path], videos: Sequence[Path] | None = None
+) -> ClipTable:
+    """Its `videos` or, without them, its skeleton files."""
     benchmark = BENCHMARKS[name]
-    lists = (file for file in files if file.name.lower().endswith(_MISSING_LIST))
+    lists = [file for file in files if file.name.lower().endswith(_MISSING_LIST)]
     unusable = {word for file in lists for word in file.read_bytes().upper().split()}
     clips = []
     splits: dict[str, Split] = {split: {} for split in benchmark.is_test}
-    for file, fields in benchmark.matching(sorted(files, key=lambda it: it.name)).items():
+    found = benchmark.matching(sorted(videos or files, key=lambda it: it.name), bool(videos))
+    for file, fields in found.items():
+        clip_id = re.sub("(?i)_rgb$", "", file.stem)
         is_later = name == "ntu60" and fields["setup"] > _NTU60_SETUPS
-        if is_later or file.stem.upper().encode() in unusable:
+        if is_later or clip_id.upper().encode() in unusable:
             continue
         label = action_label(fields["action"])
-        clips.append(ClipRow(file.stem, str(file), label, f"P{fields['subject']:03}"))
+        clips.append(ClipRow(clip_id, str(file), label, f"P{fields['subject']:03}"))
         for split, is_test in benchmark.is_test.items():
-            splits[split][file.stem] = "test" if is_test(fields) else "train"
-    classes = list(map(action_label, benchmark.actions))
-    return ClipTable(clips, splits, benchmark.format, classes, is_uav_human=name == "uav_human")
+            splits[split][clip_id] = "test" if is_test(fields) else "train"
+    classes, skeletons = (
+        list(map(action_label, benchmark.actions)),
+        None if videos else benchmark.format,
+    )
+    notes = [_NO_LIST] if name.startswith("ntu") and not lists else []
+    return ClipTable(
+        clips, splits, skeletons, classes, is_uav_human=name == "uav_human", notes=notes
+    )
 
 
 def action_label(number: int) -> str:

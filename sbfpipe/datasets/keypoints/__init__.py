@@ -1,0 +1,1 @@
+"""Keypoints that the user brings for their videos, in place of the pose stage."""
