@@ -88,7 +88,11 @@ class Section(BaseModel):
     leave out what has this default, and so stay valid."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        validate_default=True,  # or 0 and 0.0 would give two fingerprints
     )
 
 
