@@ -2,8 +2,8 @@
 
     python benchmarks/long_video.py VIDEO OUT/sfsnet/sfsnet.safetensors [--minutes 10]
 
-VIDEO is repeated, without re-encoding, to each length. The figure is the largest sum of the resident
-memory of all the run's processes, sampled ten times a second.
+VIDEO is repeated, without re-encoding, to each length. The figure is the largest sum of the
+resident memory of all the run's processes, sampled ten times a second.
 """
 
 import argparse
@@ -69,9 +69,8 @@ def main() -> None:
             command = [Path(sys.executable).with_name("sbfpipe"), "run", data, "--out", out]
             options = ["--until=cache", "--cores=1", f"--set=sfsnet.checkpoint={arguments.sfsnet}"]
             results.append(peaks([*command, *options]))
-    print(
-        f"| MB | {arguments.minutes / 10:g} min | {arguments.minutes:g} min | Ratio |\n|---|---|---|---|"
-    )
+    print(f"| MB | {arguments.minutes / 10:g} min | {arguments.minutes:g} min | Ratio |")
+    print("|---|---|---|---|")
     for name in (*STAGES, "whole run"):
         short, long = (result[name] / 1e6 for result in results)
         print(f"| {name} | {short:.0f} | {long:.0f} | {long / short:.2f} |")

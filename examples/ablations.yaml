@@ -9,7 +9,7 @@ validation_share: 0      # all training clips are trained on from the start
 fusion: {method: equal}  # the ensemble `sbfconv3d` is then the paper's J+L
 
 sfsnet:
-  flow_data: data/jhmdb  # its videos, as class folders; or a manifest
+  flow_data: data/jhmdb  # with its videos and split lists
   image_data: data/coco  # with annotations/person_keypoints_train2017.json and train2017/
 
 per_stream:

@@ -76,6 +76,7 @@ def test_manifest_as_people_save_it(tmp_path, saved):
         ("path,label\na.mp4,\nb.mp4,x\n", "line 2: the label is empty"),
         ("path,label,start,end\na.mp4,x,5,2\n", "line 2: it ends at 2 s, and starts at 5 s"),
         ("path;label;start\na.mp4;x;1,200\n", "line 2: start is '1,200'"),
+        ("a.mp4 0\nb.mp4 1 3\n", "line 2: write a video's path, a space and a label"),
         ("a.mp4 0\nb.mp4\n", "line 2: write a video's path, a space and a label"),
         ("path,label\na,b.mp4,x\n", "line 2: the row does not fit"),
         ('path,label\na.mp4,"x\nb.mp4,y\n', "line 3: a cell runs over several lines"),
@@ -101,6 +102,10 @@ def test_a_workbook_gives_the_table_that_its_cells_show(tmp_path):
     sheet["B4"], sheet["B4"].number_format = 7, "000"
     book.save(tmp_path / "list.xlsx")
     assert table_of(tmp_path / "list.xlsx") == table_of(manifest(tmp_path, CLEAN))
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "list.xlsx")
+    with pytest.raises(SbfpipeError, match="on 2 sheets"):
+        table_of(tmp_path / "list.xlsx")
     (tmp_path / "list.xlsx").write_text(CLEAN)
     with pytest.raises(SbfpipeError, match="cannot be read as a workbook"):
         table_of(tmp_path / "list.xlsx")
@@ -113,12 +118,24 @@ def test_paths_in_another_letter_case_or_accent_form_find_their_files(tmp_path):
 
 
 def test_pyskls_lists_give_labels_and_a_split(tmp_path):
-    touch(tmp_path, "raw/c/img_1.jpg")
-    (tmp_path / "my_train.list").write_text("a b.mp4 007\r\n\r\nraw/c 90 1\r\n")
-    (tmp_path / "my_val.list").write_text("d.avi\t1\n")
-    table = table_of(tmp_path / "my_train.list")
-    assert {c.id: c.label for c in table.clips} == {"a b": "007", "raw/c": "1", "d": "1"}
-    assert table.splits == {"split1": {"a b": "train", "raw/c": "train", "d": "test"}}
+    touch(tmp_path, "raw/d/img_1.jpg")
+    (tmp_path / "My_Train.list").write_text("a b.mp4 10\r\n\r\nc.avi\t9\r\n")
+    (tmp_path / "My_Val.list").write_text("raw/gone 90 10\nraw/d 90 9\n")
+    table = table_of(tmp_path / "My_Train.list")
+    assert [clip.label for clip in table.clips] == ["10", "9", "9", "10"]
+    assert table.numbered_classes == ["9", "10"]
+    assert table.splits == {
+        "split1": {"a b": "train", "c": "train", "raw/gone": "test", "raw/d": "test"}
+    }
+
+
+def test_columns_that_look_like_times_and_groups_that_share_footage_are_named(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.mp4").write_text("same")
+    rows = "path,label,group,start_time\na.mp4,x,ann,1\nb.mp4,x,bo,2\n"
+    table = table_of(manifest(tmp_path, rows))
+    times, groups = warnings_about(table, [])
+    assert "`start_time` does not" in times and "keeps 'bo' with other" in groups
 
 
 def test_start_and_end_cut_clips_from_a_recording(tmp_path):
@@ -173,10 +190,15 @@ def test_videos_without_labels_can_only_be_cached(tmp_path):
             Plan(given, 1, None)
 
 
-def test_folders_of_numbered_pictures_are_clips_unless_they_are_a_videos_frames(tmp_path):
-    touch(tmp_path, "run/a.mp4", "run/IMG_1.jpg", "run/IMG_2.jpg", "run/IMG_3.jpg")
-    touch(tmp_path, *(f"{clip}/{n}.png" for clip in ("run/a", "wave/b.1") for n in range(3)))
-    assert [clip.id for clip in table_of(tmp_path).clips] == ["run/a", "wave/b.1"]
+def test_class_folders_are_read_for_their_videos_or_their_folders_of_pictures(tmp_path):
+    touch(tmp_path, *(f"{clip}/{n}.png" for clip in ("run/a_frames", "wave/b.1") for n in range(3)))
+    touch(tmp_path, "run/a_frames/preview.gif", "wave/b.1/preview.gif")
+    assert [clip.id for clip in table_of(tmp_path).clips] == ["run/a_frames", "wave/b.1"]
+    touch(tmp_path, "run/a.mp4", "wave/b.mp4", "run/IMG_1.jpg", "run/IMG_2.jpg", "run/IMG_3.jpg")
+    (tmp_path / "run/intervals.csv").write_bytes("é".encode("cp1252"))
+    table = table_of(tmp_path)
+    assert {"run/a", "wave/b"} <= {clip.id for clip in table.clips} and len(table.clips) == 4
+    assert "2 folder(s) of pictures are not read" in table.notes[0]
 
 
 def test_class_folders_leave_out_what_is_no_clip(tmp_path):

@@ -48,7 +48,7 @@ def test_cuts_and_pictures_with_their_own_keypoints_reach_the_report(tmp_path):
     (tmp_path / "own.pkl").write_bytes(pickle.dumps(records))
 
     own = f"--set=keypoints={tmp_path / 'own.pkl'}", "--set=folds=groups"
-    assert "has no keypoints in" in call("inspect", tmp_path / "list.csv", *own)
+    assert "1 clip(s) have no keypoints" in call("inspect", tmp_path / "list.csv", *own)
     out = tmp_path / "out"
     call("run", tmp_path / "list.csv", "--out", out, *own, *SHORT, "--set=streams=sbfconv3d_joint")
     cache = sbfpipe.open_cache(out)

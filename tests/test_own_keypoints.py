@@ -76,9 +76,10 @@ def test_cocos_format_is_read_by_its_joint_names(scene, tmp_path):
     assert_same_people(attached(scene, tmp_path / "all.json"), scene[1] / (1, 1, 0.75))
 
 
-def test_a_list_of_results_may_skip_frames(scene, tmp_path):
+@pytest.mark.parametrize("name", [lambda n: f"{n}.jpg", lambda n: f"img_{n + 1:05}.jpg"])
+def test_a_list_of_halpes_results_may_skip_frames(scene, tmp_path, name):
     results = [
-        {"image_id": f"{frame}.jpg", "keypoints": [*person.ravel(), *[0] * 27]}  # Halpe's 26
+        {"image_id": name(frame), "track_id": -1, "keypoints": [*person.ravel(), *[0] * 27]}
         for frame, people in shuffled(scene[1])
         for person in people
         if frame != 5
@@ -90,6 +91,13 @@ def test_a_list_of_results_may_skip_frames(scene, tmp_path):
 def test_a_pickle_from_a_smaller_copy_of_the_video_is_scaled(scene, tmp_path):
     source = write_pickle(tmp_path, scene[1] / (2, 2, 1), "wave/a.b.mp4", (120, 224))
     assert_same_people(attached(scene, source), scene[1])
+
+
+def test_kinetics_form_of_the_pickle_is_read(scene, tmp_path):
+    found = np.concatenate([people for _, people in shuffled(scene[1])])
+    record = {"frame_dir": "a.b", "keypoint": found, "frame_inds": np.arange(92) // 2}
+    (tmp_path / "k.pkl").write_bytes(pickle.dumps([record]))
+    assert_same_people(attached(scene, tmp_path / "k.pkl"), scene[1])
 
 
 def test_keypoints_that_do_not_fit_their_video_cost_that_clip(scene, tmp_path):

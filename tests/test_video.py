@@ -10,7 +10,7 @@ from sbfpipe.errors import ClipError, DecoderError
 from sbfpipe.video import decode
 from sbfpipe.video.decode import Video
 from sbfpipe.video.encode import write_video
-from sbfpipe.video.footage import Footage
+from sbfpipe.video.footage import Footage, numbered_pictures
 
 BARS = 20 + 40 * np.arange(7)
 WHOLE = [
@@ -77,6 +77,41 @@ def test_a_target_rate_drops_or_repeats_frames_by_their_times(shared):
     found = at("vfr.mp4", 12)
     assert found == (np.searchsorted(times, np.arange(len(found)) / 12 + 0.002) - 1).tolist()
     assert abs(len(found) - 12 * times[-1]) < 2
+
+
+def write_counter(path, codec, options):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, options, width=64, height=48)
+        for number in range(100):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 2 * number, np.uint8))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def counted(path, **changes):
+    return np.array([frame.mean() / 2 for frame in Video(Footage(path, **changes))])
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "h264"), ("a.mpg", "mpeg2video")])
+def test_times_hold_where_the_container_stamps_frames_badly(tmp_path, name, codec):
+    write_counter(tmp_path / name, codec, {"bf": "3", "b_strategy": "0", "g": "12", "qmax": "2"})
+    whole = counted(tmp_path / name)
+    np.testing.assert_array_equal(counted(tmp_path / name, fps=25), whole)
+    np.testing.assert_array_equal(counted(tmp_path / name, start=2.4, end=3), whole[60:75])
+
+
+def test_the_clock_runs_on_through_joined_transport_streams(tmp_path):
+    write_counter(tmp_path / "a.ts", "h264", {})
+    (tmp_path / "b.ts").write_bytes(2 * (tmp_path / "a.ts").read_bytes())
+    assert len(counted(tmp_path / "b.ts", fps=25)) == 200
+    np.testing.assert_array_equal(
+        counted(tmp_path / "b.ts", start=6), counted(tmp_path / "a.ts")[50:]
+    )
+
+
+def test_pictures_are_ordered_by_all_the_numbers_in_their_names():
+    names = ["10.033_rgb.png", "9.966_rgb.png", "10.000_rgb.png", "logo1.png"]
+    assert [name for _, name in numbered_pictures(names)] == [names[1], names[2], names[0]]
 
 
 def test_a_wrong_header_changes_nothing(shared):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sbfpipe.datasets.keypoints.index import KeypointIndex
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow, ClipTable
 from sbfpipe.errors import ClipError
@@ -24,6 +23,8 @@ def fatal_problems(table: ClipTable, splits: Sequence[str], trains: bool) -> Ite
             "videos in class folders, or give the manifest a column named `label`."
         )
         return
+    if any(not (table.part(it, "test") and table.part(it, "train")) for it in splits):
+        yield from _joined_units(table)
     for split in splits:
         classes = {clip.label for clip in table.part(split, "train")}
         if trains and len(classes) < 2:
@@ -41,6 +42,8 @@ def fatal_problems(table: ClipTable, splits: Sequence[str], trains: bool) -> Ite
 def warnings_about(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
     """All that needs no decoding. `inspect`, the workflow and the report say the same."""
     yield from table.notes
+    if any(clip.kin and clip.group for clip in table.clips):
+        yield from _joined_units(table)
     label_of = {clip.id: clip.label for clip in table.clips}
     if unsure := [ids for ids in table.same_footage if len({label_of[it] for it in ids}) > 1]:
         yield f"The same footage has two labels {len(unsure)} time(s): {some(unsure[0])}."
@@ -53,6 +56,14 @@ def warnings_about(table: ClipTable, splits: Sequence[str]) -> Iterator[str]:
             yield f"{split} has no training clips of {some(unseen)}, which count as wrong."
         if untested := {clip.label for clip in train} - {clip.label for clip in test}:
             yield f"{split} has no test clips of {some(untested)}."
+
+
+def _joined_units(table: ClipTable) -> Iterator[str]:
+    if moved := {clip.group or clip.id for clip in table.clips if clip.kin}:
+        yield (
+            f"A split that sbfpipe makes keeps {some(moved)} with other clips or groups, because "
+            "they share footage or a recording. A `split` column of your own overrides that."
+        )
 
 
 def _leaks(table: ClipTable, split: str) -> Iterator[str]:
@@ -86,19 +97,16 @@ def missing_files(table: ClipTable) -> list[str]:
 
 
 def unreadable_clips(table: ClipTable, settings: Settings) -> list[str]:
-    """Reads all skeleton and keypoint files, and decodes the first frame of each video."""
+    """Reads all skeleton files, or decodes the first frame of each video."""
     if table.skeletons:
         found = read_skeletons(table.clips, table.skeletons, settings)
         return [str(result) for _, result in found if isinstance(result, ClipError)]
-    keypoints = KeypointIndex(settings, table.clips) if settings.keypoints else None
 
     def problem(clip: ClipRow) -> str | None:
         try:
             if not Path(clip.path).exists():
                 return f"{clip.path}: is missing"
             list(Video(clip.footage(settings), max_side=16, max_frames=1))
-            if keypoints:
-                keypoints.read(clip)
         except ClipError as error:
             return str(error)
         return None

@@ -29,9 +29,8 @@ def find_videos(files: Sequence[Path]) -> list[Path]:
             videos.append(file)
         else:
             others[file.parent].append(file.name)
-    taken = (
-        {it for video in videos for it in (video.parent, video.with_suffix(""))} if others else ()
-    )
+    films = [video for video in videos if video.suffix.lower() != ".gif"] if others else []
+    taken = {folder for film in films for folder in (film.parent, film.with_suffix(""))}
     return videos + [
         folder
         for folder, names in others.items()
@@ -40,7 +39,25 @@ def find_videos(files: Sequence[Path]) -> list[Path]:
 
 
 def read_class_folders(root: Path, found: Sequence[Path]) -> ClipTable:
-    """Videos that all lie in `root` itself have no labels."""
+    """Its videos or, if they are more, its folders of pictures: the fewer are most often the
+    others' frames or previews, and would put one clip on both sides of a split."""
+    files = [path for path in found if is_video(path)]
+    folders = [path for path in found if not is_video(path)]
+    films = sum(file.suffix.lower() != ".gif" for file in files)
+    has_more_folders = len(folders) > (films or len(files) - 1)
+    read, ignored = (folders, files) if has_more_folders else (files, folders)
+    table = _read_clips(root, read)
+    if ignored:
+        kind = "video(s)" if has_more_folders else "folder(s) of pictures"
+        table.notes.append(
+            f"{len(ignored)} {kind} are not read, such as {ignored[0]}. "
+            "To use both videos and folders of pictures, list them in a manifest."
+        )
+    return table
+
+
+def _read_clips(root: Path, found: Sequence[Path]) -> ClipTable:
+    """Those that all lie in `root` itself have no labels."""
     if list(found) == [root]:
         raise SbfpipeError(f"{root} holds the pictures of one clip. Give the folder above it.")
     videos = [path.relative_to(root) for path in found if path != root]
@@ -74,9 +91,10 @@ def read_class_folders(root: Path, found: Sequence[Path]) -> ClipTable:
 def _row(root: Path, video: Path, label_depth: int | None) -> ClipRow:
     # A name that is not UTF-8 would fit in no score file or page.
     name = PurePath(os.fsencode(video).decode(errors="backslashreplace"))
-    is_file = is_video(video) and not (root / video).is_dir()
     label = "" if label_depth is None else name.parts[label_depth]
-    return ClipRow((name.with_suffix("") if is_file else name).as_posix(), str(root / video), label)
+    return ClipRow(
+        (name.with_suffix("") if is_video(video) else name).as_posix(), str(root / video), label
+    )
 
 
 def find_files(root: Path, skip: Path | None) -> Iterator[Path]:

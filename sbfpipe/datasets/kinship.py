@@ -9,10 +9,11 @@ from typing import TypeVar
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError
 from sbfpipe.files import file_state
-from sbfpipe.video.footage import Footage
+from sbfpipe.video.footage import Footage, pictures_in
 
 Item = TypeVar("Item")
 _HEAD_BYTES = 2**16
+_SLACK_SECONDS = 0.1  # by which neighbouring cuts overlap when their times are rounded
 
 
 def same_footage(clips: Sequence[ClipRow]) -> list[list[str]]:
@@ -70,11 +71,15 @@ def _size(path: str) -> int:
 
 
 def _head(path: str) -> Hashable:
+    """Of a file's start, or of a folder's middle picture."""
     try:
+        if Path(path).is_dir():
+            pictures = pictures_in(Path(path))
+            return hash(Path(path, pictures[len(pictures) // 2][1]).read_bytes())
         with Path(path).open("rb") as file:
             return hash(file.read(_HEAD_BYTES))
-    except OSError:
-        return "a folder, or unreadable"
+    except (OSError, IndexError):
+        return None
 
 
 def _content(path: str) -> str:
@@ -88,7 +93,7 @@ def _overlapping(clips: Sequence[ClipRow]) -> Iterator[list[str]]:
     run: list[str] = []
     reached = 0.0
     for clip in sorted(clips, key=lambda clip: clip.start or 0):
-        if (clip.start or 0) >= reached:
+        if (clip.start or 0) >= reached - _SLACK_SECONDS:
             yield run
             run = []
         run.append(clip.id)

@@ -17,10 +17,11 @@ def read_lists(file: Path) -> ClipTable | None:
     locate = Locator(file.parent)
     if not (clips := _read_list(file, locate)):
         return None
-    beside = (file.with_name(_TRAIN.sub(word, file.name)) for word in ("val", "test"))
-    others = [other for other in beside if other != file and other.is_file()]
+    siblings = {other.name.lower(): other for other in file.parent.iterdir() if other != file}
+    names = (_TRAIN.sub(word, file.name.lower()) for word in ("val", "test"))
+    others = [siblings[name] for name in names if name in siblings and name != file.name.lower()]
     if not others:
-        return ClipTable(clips)
+        return _numbered(clips, {})
     split: Split = dict.fromkeys((clip.id for clip in clips), "train")
     roles: list[Role] = ["val", "test"]  # pyskl calls its test clips val
     for role, other in zip(roles[-len(others) :], others, strict=True):
@@ -30,25 +31,36 @@ def read_lists(file: Path) -> ClipTable | None:
             raise SbfpipeError(f"'{both[0]}' is in both {file} and {other}. Take it out of one.")
         clips += [clip for clip in more if clip.id not in split]
         split |= dict.fromkeys((clip.id for clip in more), role)
-    return ClipTable(clips, {"split1": split})
+    return _numbered(clips, {"split1": split})
+
+
+def _numbered(clips: list[ClipRow], splits: dict[str, Split]) -> ClipTable:
+    """Where labels are numbers, they are those of a peer's network's outputs."""
+    labels = {clip.label for clip in clips}
+    classes = sorted(labels, key=int) if all(map(str.isdecimal, labels)) else []
+    return ClipTable(clips, splits, numbered_classes=classes)
 
 
 def _read_list(file: Path, locate: Locator) -> list[ClipRow]:
-    clips: list[ClipRow] = []
-    for number, line in enumerate(read_text(file).split("\n"), 1):
-        if clip := _clip(line.strip(), locate):
-            clips.append(clip)
-        elif line.strip() and clips:
+    lines = [(n, line.strip()) for n, line in enumerate(read_text(file).split("\n"), 1)]
+    lines = [(number, line) for number, line in lines if line]
+    # Told by its first lines, so that a missing folder further down is only a missing clip.
+    fields = next(filter(None, (_fields(line, locate) for _, line in lines[:20])), None)
+    clips = []
+    for number, line in lines if fields else ():
+        words = line.rsplit(maxsplit=(fields or 0) - 1)
+        has_two_labels = len(parts := words[0].rsplit(maxsplit=1)) == 2 and is_video(Path(parts[0]))
+        if len(words) != fields or has_two_labels:
             raise SbfpipeError(f"{file}, line {number}: write a video's path, a space and a label.")
-        elif line.strip():
-            return []
+        clips.append(ClipRow(*locate(words[0]), words[-1]))
     return clips
 
 
-def _clip(line: str, locate: Locator) -> ClipRow | None:
-    for words in (line.rsplit(maxsplit=1), line.rsplit(maxsplit=2)):
-        if len(words) == 2 or (len(words) == 3 and words[1].isdigit()):
-            clip_id, path = locate(words[0])
-            if is_video(Path(path)) or Path(path).is_dir():
-                return ClipRow(clip_id, path, words[-1])
-    return None
+def _fields(line: str, locate: Locator) -> int | None:
+    """2 or 3, if it is such a line."""
+    two, three = line.rsplit(maxsplit=1), line.rsplit(maxsplit=2)
+    if len(two) == 2 and (is_video(Path(two[0])) or Path(locate(two[0])[1]).is_dir()):
+        return 2
+    return (
+        3 if len(three) == 3 and three[1].isdigit() and Path(locate(three[0])[1]).is_dir() else None
+    )

@@ -52,8 +52,10 @@ def _table(file: Path, records: Iterable[Record]) -> ClipTable:
         raise SbfpipeError(
             f"{file}, line {unlabelled[0]}: the label is empty. Fill it in, or delete the row."
         )
+    times = [name for name in others if re.match("start|begin|end|stop|time_?(start|end)", name)]
+    notes = [f"Only `start` and `end`, in seconds, cut clips; `{name}` does not." for name in times]
     in_order = sorted(splits, key=lambda name: (len(name), name))  # split2 before split10
-    return ClipTable(clips, {name: splits[name] for name in in_order}, columns=others)
+    return ClipTable(clips, {name: splits[name] for name in in_order}, columns=others, notes=notes)
 
 
 def _clip(cells: dict[str, str], locate: Locator) -> ClipRow:

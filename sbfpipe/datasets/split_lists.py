@@ -13,6 +13,7 @@ from sbfpipe.errors import SbfpipeError
 UCF_NAME = re.compile(r"v_(?P<source>\w+_g\d+)_c\d+")
 _UCF_LIST = re.compile(r"(train|test)list0*(\d+)\.txt", re.IGNORECASE)
 _HMDB_LIST = re.compile(r"(.+)_test_split(\d+)\.txt", re.IGNORECASE)
+_KINETICS_LIST = re.compile(r".*(train|val).*\.csv", re.IGNORECASE)
 _KINETICS_COLUMNS = {"label", "youtube_id", "time_start", "time_end"}
 
 
@@ -50,8 +51,9 @@ def _hmdb(files: Sequence[Path]) -> Iterator[Entry]:
 def _kinetics(files: Sequence[Path]) -> Iterator[Entry]:
     """As in published work, its validation clips are the test set."""
     for file in files:
-        is_list = file.suffix.lower() == ".csv" and re.search("train|val", file.stem.lower())
-        records = read_records(file, _KINETICS_COLUMNS) if is_list else None
+        if not (_KINETICS_LIST.fullmatch(file.name) and b"youtube_id" in _start_of(file)):
+            continue
+        records = read_records(file, _KINETICS_COLUMNS)
         role: Role = "train" if "train" in file.stem.lower() else "test"
         for line, cells in records or ():
             try:
@@ -63,6 +65,11 @@ def _kinetics(files: Sequence[Path]) -> Iterator[Entry]:
             source, label = cells["youtube_id"], re.sub("[\"']", "", cells["label"])
             name = f"{source}_{start:06}_{end:06}"
             yield Entry(name, label.replace(" ", "_"), source, "split1", role, (name, source))
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(4096).lower()
 
 
 _READERS: dict[str, Callable[[Sequence[Path]], Iterator[Entry]]] = {

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TypedDict
 
 from sbfpipe.datasets.checks import fatal_problems, unreadable_clips, warnings_about
+from sbfpipe.datasets.keypoints.checks import keypoint_problems
 from sbfpipe.datasets.load import chosen_splits, load_table
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import Settings
@@ -25,6 +26,7 @@ def summarise(settings: Settings) -> tuple[Summary, bool]:
         table = load_table(settings)
         splits = chosen_splits(table, settings)
         unreadable = unreadable_clips(table, settings)
+        unfit = keypoint_problems(table, settings) if settings.keypoints else []
     except SbfpipeError as error:
         return Summary(
             clips=0, classes=[], class_counts={}, splits={}, problems=[str(error)]
@@ -40,7 +42,7 @@ def summarise(settings: Settings) -> tuple[Summary, bool]:
             split: {"train": 0, "test": 0, **Counter[str](table.splits[split].values())}
             for split in splits
         },
-        problems=[*fatal, *warnings_about(table, splits), *unreadable],
+        problems=[*fatal, *warnings_about(table, splits), *unfit, *unreadable],
     )
     # Without labels, a cache can still be made.
     return summary, not (fatal and table.classes) and len(unreadable) < len(table.clips)

@@ -30,11 +30,15 @@ def read_records(file: Path, *wanted: set[str]) -> Iterator[Record] | None:
     columns. None if there is no such header."""
     readings = list(_sheets(file) if is_workbook(file) else _separations(file))
     for columns in wanted:
-        for reading in readings:
-            rows = reading(_HEADER_WITHIN_ROWS)
-            for position, (_, row) in enumerate(islice(rows, _HEADER_WITHIN_ROWS)):
-                if columns <= set(header := list(map(column_name, row))):
-                    return _records(file, header, islice(reading(None), position + 1, None))
+        found = [(it, *header) for it in readings if (header := _header(it, columns))]
+        if len(found) > 1 and is_workbook(file):
+            raise SbfpipeError(
+                f"{file} lists clips on {len(found)} sheets. Put all on one, with a `split` column "
+                "if they are train and test."
+            )
+        if found:
+            reading, position, names = found[0]
+            return _records(file, names, islice(reading(None), position + 1, None))
     return None
 
 
@@ -56,6 +60,15 @@ def read_text(file: Path) -> str:
         raise SbfpipeError(
             f"{file} cannot be read ({error.strerror}). Check its rights."
         ) from error
+
+
+def _header(
+    reading: Callable[[int | None], Rows], columns: set[str]
+) -> tuple[int, list[str]] | None:
+    for position, (_, row) in enumerate(islice(reading(_HEADER_WITHIN_ROWS), _HEADER_WITHIN_ROWS)):
+        if columns <= set(names := list(map(column_name, row))):
+            return position, names
+    return None
 
 
 def _records(file: Path, header: list[str], rows: Rows) -> Iterator[Record]:

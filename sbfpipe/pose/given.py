@@ -15,6 +15,7 @@ from sbfpipe.video.footage import Footage
 
 _WORKING_SIDE = 320  # pixels; the frames only give the colours that people wear
 _SPARE_FRAMES = 2  # decoders disagree about the last ones
+_LEAST_REACHED = 0.85  # of the frames, by a file that lists only those with people
 _LEAST_INSIDE = 0.5  # of the joints
 
 
@@ -22,25 +23,29 @@ def given_skeletons(given: Keypoints, footage: Footage, max_persons: int) -> Ske
     by_frame = defaultdict(list)
     for person in given.persons:
         by_frame[person.frame].append(person)
+    places = [(person.frame, person.track) for person in given.persons]
+    is_tracked = len(set(places)) == len(places) and all(it not in (None, -1) for _, it in places)
     video, count = Video(footage, _WORKING_SIDE), 0
     tracks: dict[object, Track] = defaultdict(dict)
     for frame in video:
         zoom, shrink = _zoom(given, video), max(frame.shape[:2]) / max(video.size)
         for number, (_, joints, track) in enumerate(by_frame[count]):
             present = np.isfinite(joints).all(axis=1) & joints[:, :2].any(axis=1)
-            scores = np.where(present, joints[:, 2], 0).clip(min=0)
+            scores = np.where(present, joints[:, 2], 0).clip(0, 1)
             if scores.any():
                 points = np.nan_to_num(joints[:, :2]) * zoom
                 look = look_of(frame, points * shrink, scores)
                 pose = Pose(points, scores, float(scores.mean()), points[0], look)
-                tracks[(count, number) if track is None else track][count] = pose
+                tracks[track if is_tracked else (count, number)][count] = pose
         count += 1
-    _check_fit(given, video, count, [pose for track in tracks.values() for pose in track.values()])
+    doubt = _check_fit(
+        given, video, count, [pose for track in tracks.values() for pose in track.values()]
+    )
     found = list(tracks.values())
-    if any(person.track is None for person in given.persons):
+    if not is_tracked:
         found = identify(found, video.fps)
     keypoints, scores = select_persons(found, count, max_persons)
-    return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
+    return Skeletons(keypoints, scores, video.size, video.fps, video.warning or doubt)
 
 
 def _zoom(given: Keypoints, video: Video) -> float:
@@ -57,9 +62,11 @@ def _zoom(given: Keypoints, video: Video) -> float:
     return float(across)
 
 
-def _check_fit(given: Keypoints, video: Video, count: int, poses: list[Pose]) -> None:
+def _check_fit(given: Keypoints, video: Video, count: int, poses: list[Pose]) -> str:
+    """Returns a warning, if any."""
     path = video.footage.path
-    covered = given.frames or max(count, 1 + max((it.frame for it in given.persons), default=0))
+    reached = 1 + max((person.frame for person in given.persons), default=-1)
+    covered = given.frames or max(count, reached)
     if abs(covered - count) > _SPARE_FRAMES:
         raise ClipError(path, f"has {count} frames, but its keypoints are for {covered}")
     if poses:
@@ -69,3 +76,6 @@ def _check_fit(given: Keypoints, video: Video, count: int, poses: list[Pose]) ->
             or ((points >= 0) & (points <= video.size)).all(1).mean() < _LEAST_INSIDE
         ):
             raise ClipError(path, "has keypoints that are not in its pixels; convert them")
+    if not given.frames and 0 < reached < _LEAST_REACHED * count:
+        return f"its keypoints end at frame {reached} of {count}; are they from another frame rate?"
+    return ""

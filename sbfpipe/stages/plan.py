@@ -5,9 +5,9 @@ result depends on, so that the rule runs again when, and only when, one of them 
 """
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -129,17 +129,22 @@ class Plan:
             persons = self.settings.pose.max_persons
             return digest(versions.IMPORT, self.table.skeletons, persons, videos)
         decoding = self.settings.model_dump(include={"fps", "max_clip_seconds", "decoder_timeout"})
-        if self.settings.keypoints:
-            return digest(versions.SKELETONS, self._keypoints_state, decoding, videos)
         return digest(versions.SKELETONS, self.settings.pose.model_dump(), decoding, videos)
 
-    @cached_property
-    def _keypoints_state(self) -> str:
+    def keypoints_state(self) -> str:
         settings, source = self.settings, self.settings.keypoints
         assert source
-        files = find_files(source, skip=settings.out) if source.is_dir() else [source]
-        reading = settings.model_dump(include={"layout", "layouts"}), settings.pose.max_persons
-        return digest([(file, file_state(file)) for file in files], reading)
+        # OpenPose writes a file a frame. The first and the folder stand for the others' times.
+        watched = {
+            file.parent if re.search(r"[1-9]\d*_keypoints\.json$", file.name) else file
+            for file in (find_files(source, skip=settings.out) if source.is_dir() else [source])
+        }
+        times = sorted(
+            (it, it.stat().st_size, it.stat().st_mtime_ns) for it in watched if it.exists()
+        )
+        reading = settings.model_dump(include={"layout", "layouts"})
+        videos = list(map(self.skeletons_state, self.batches))
+        return digest(times, reading, videos)
 
     def lifter_state(self) -> str:
         lifter = self.settings.lifter

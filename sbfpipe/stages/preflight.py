@@ -1,13 +1,12 @@
 """Fetch and load all weights that the coming jobs need, so that none fails hours into a run."""
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
-from sbfpipe.datasets.keypoints.index import KeypointIndex
+from sbfpipe.datasets.keypoints.checks import keypoint_problems
 from sbfpipe.datasets.load import flow_training_clips
 from sbfpipe.datasets.table import ClipTable
-from sbfpipe.errors import ClipError
 from sbfpipe.outputs import Outputs
+from sbfpipe.progress import log
 from sbfpipe.settings.schema import Settings
 from sbfpipe.weights import fetch_flow, fetch_lifter, pose_fingerprints
 
@@ -22,8 +21,9 @@ def check_weights(
     what it needs, because most runs need few."""
     if "extract_skeletons" in rules:
         _check_pose(settings)
-    if "attach_keypoints" in rules:
-        _check_keypoints(settings, table)
+    if "attach_keypoints" in rules and settings.data:
+        for problem in keypoint_problems(table, settings):
+            log.warning(problem)
     if "lift_skeletons" in rules:
         file = fetch_lifter(settings.lifter)
         from sbfpipe.pose.lifter import load_dstformer
@@ -36,14 +36,6 @@ def check_weights(
 
         for split, stream in streams:
             check_starting_point(settings, table, split, stream)
-
-
-def _check_keypoints(settings: Settings, table: ClipTable) -> None:
-    """The names, and the joints of a few clips. One clip's fault is recorded with that clip."""
-    index = KeypointIndex(settings, table.clips)
-    for clip in [clip for clip in table.clips if clip in index][:5]:
-        with suppress(ClipError):
-            index.read(clip)
 
 
 def _check_pose(settings: Settings) -> None:

@@ -29,11 +29,12 @@ def extract_skeletons(job: Job, batch: str) -> None:
         read_json(job.outputs.pose_weights),
         settings.fps,
     )
-    _from_videos(job, batch, lambda _: (recipe, extractor))
+    _from_videos(job, batch, into_batches(job.table)[batch], lambda _: (recipe, extractor))
 
 
-def attach_keypoints(job: Job, batch: str) -> None:
-    """The user's own keypoints, in place of extraction."""
+def attach_keypoints(job: Job) -> None:
+    """The user's own keypoints, in place of extraction. One job does all batches, since it must
+    load or list all the keypoints."""
     from sbfpipe.pose.given import given_skeletons
 
     index, persons = KeypointIndex(job.settings, job.table.clips), job.settings.pose.max_persons
@@ -43,11 +44,15 @@ def attach_keypoints(job: Job, batch: str) -> None:
         recipe = digest(versions.SKELETONS, given.fingerprint(), persons)
         return recipe, lambda footage: given_skeletons(given, footage, persons)
 
-    _from_videos(job, batch, source_of)
+    for batch, clips in into_batches(job.table).items():
+        _from_videos(job, batch, clips, source_of)
 
 
 def _from_videos(
-    job: Job, batch: str, source_of: Callable[[ClipRow], tuple[str, Callable[[Footage], Skeletons]]]
+    job: Job,
+    batch: str,
+    clips: list[ClipRow],
+    source_of: Callable[[ClipRow], tuple[str, Callable[[Footage], Skeletons]]],
 ) -> None:
     """`source_of` gives what makes a clip's skeletons, after a fingerprint of it."""
 
@@ -62,7 +67,6 @@ def _from_videos(
             return _failure(error)
         return _outcome(job, key, video)
 
-    clips = into_batches(job.table)[batch]
     outcomes = zip((clip.id for clip in clips), job.each_clip(extract, clips), strict=True)
     write_json(job.outputs.receipt("skeletons", batch), dict(outcomes))
 

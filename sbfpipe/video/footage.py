@@ -10,7 +10,10 @@ from typing import NamedTuple
 from sbfpipe.errors import ClipError
 from sbfpipe.files import digest, file_state, sha256
 
-_PICTURE = re.compile(r"(?!\.|flow_[xy]_)(.*?)(\d+)\.(?:jpe?g|png|bmp|tiff?|webp)", re.IGNORECASE)
+_PICTURE = re.compile(r"(?!\.|flow_[xy]_)(.*\d.*)\.(?:jpe?g|png|bmp|tiff?|webp)", re.IGNORECASE)
+_NUMBER = re.compile("[0-9]+")
+
+Picture = tuple[list[int], str]  # the numbers in its name, and that name
 
 
 class Footage(NamedTuple):
@@ -28,17 +31,18 @@ class Footage(NamedTuple):
         return content if is_whole else digest(content, self.start, self.end)
 
 
-def numbered_pictures(names: Iterable[str]) -> list[tuple[int, str]]:
+def numbered_pictures(names: Iterable[str]) -> list[Picture]:
     """The longest series among a folder's files, such as img_1.jpg to img_90.jpg, in order."""
     series = defaultdict(list)
     for name in sorted(names):
         if parts := _PICTURE.fullmatch(name):
-            series[parts[1].lower()].append((int(parts[2]), name))
-    longest: list[tuple[int, str]] = max(series.values(), key=len, default=[])
+            numbers = list(map(int, _NUMBER.findall(parts[1])))
+            series[_NUMBER.sub("/", parts[1].lower())].append((numbers, name))
+    longest: list[Picture] = max(series.values(), key=len, default=[])
     return sorted(longest)
 
 
-def pictures_in(folder: Path) -> list[tuple[int, str]]:
+def pictures_in(folder: Path) -> list[Picture]:
     return numbered_pictures(file.name for file in folder.iterdir())
 
 

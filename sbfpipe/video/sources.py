@@ -1,7 +1,10 @@
 """The frames of a video file or of a folder of pictures, with their times, not yet converted."""
 
+import heapq
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,6 +19,8 @@ from sbfpipe.errors import ClipError
 from sbfpipe.video.footage import pictures_in
 
 ASSUMED_FPS = 25.0  # FFmpeg's own choice for pictures, and for a stream that states no rate
+_SEEK_AHEAD = 1  # seconds; in MPEG program streams, the first stamps after a seek are guesses
+_REORDERED_FRAMES, _RESTART_SECONDS = 8, 0.5
 _MOST_PIXELS = 8192 * 8192
 
 
@@ -60,18 +65,18 @@ class VideoFile(Source):
                 return
             self._describe(container, stream, first)
             origin, turns, reformatter = first.time, round(first.rotation / 90), VideoReformatter()
-            if start and origin is not None and stream.time_base:
-                container.seek(int((origin + start) / stream.time_base), stream=stream)
+            if _SEEK_AHEAD < start < self.seconds and origin is not None and stream.time_base:
+                container.seek(
+                    int((origin + start - _SEEK_AHEAD) / stream.time_base), stream=stream
+                )
                 frames = container.decode(stream)
                 first = next(frames, None)
                 # Without an index, a seek may land anywhere.
                 if not (first and first.key_frame and first.time - origin <= start):
                     yield from self._decoded(0)
                     return
-            previous = -np.inf
-            for index, frame in enumerate(chain([first], frames)):
-                time = index / self.fps if frame.time is None else frame.time - (origin or 0)
-                previous = time = max(time, previous)
+            window = _REORDERED_FRAMES if container.format.name == "avi" else 0
+            for time, frame in _timed(chain([first], frames), origin or 0, self.fps, window):
                 yield Frame(time, partial(_converted, reformatter, frame, turns))
 
     def _describe(
@@ -85,6 +90,26 @@ class VideoFile(Source):
         width, height = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
         self.size = (height, width) if round(first.rotation / 90) % 2 else (width, height)
         _check_size(self.path, self.size)
+
+
+def _timed(
+    frames: Iterable[av.VideoFrame], origin: float, fps: float, window: int
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    """With times that never fall. AVI stamps frames in the order of their decoding, so stamps are
+    sorted within a `window`; in files that were joined, the clock starts again."""
+    waiting: deque[av.VideoFrame] = deque()
+    stamps: list[float] = []
+    previous = -1 / fps
+    for frame in chain(frames, [None] * window):
+        if frame is not None:
+            waiting.append(frame)
+            heapq.heappush(stamps, math.inf if frame.time is None else frame.time)
+        if waiting and (frame is None or len(waiting) > window):
+            stamp = heapq.heappop(stamps)
+            if stamp - origin < previous - _RESTART_SECONDS:
+                origin = stamp - previous - 1 / fps
+            previous = previous + 1 / fps if math.isinf(stamp) else max(previous, stamp - origin)
+            yield previous, waiting.popleft()
 
 
 def _converted(
@@ -103,11 +128,12 @@ class PictureFolder(Source):
             raise ClipError(self.path, f"cannot be listed ({error.strerror})") from error
         if not pictures:
             raise ClipError(self.path, "is a folder without numbered pictures")
-        numbers = [number for number, _ in pictures]
-        if len(set(numbers)) < len(numbers):
+        numbers = np.array([numbers for numbers, _ in pictures], object)
+        steps = {tuple(step) for step in np.diff(numbers, axis=0)}
+        if any(not any(step) for step in steps):
             raise ClipError(self.path, "has two pictures with one number; keep one series")
-        if len(set(np.diff(numbers))) > 1:
-            self.warning = f"has gaps: {len(numbers)} pictures from {numbers[0]} to {numbers[-1]}"
+        if len(steps) > 1:
+            self.warning = f"has gaps in its numbers, from {pictures[0][1]} to {pictures[-1][1]}"
         self.seconds = len(pictures) / self.fps
         height, width = self._read(pictures[0][1]).shape[:2]
         self.size = width, height

@@ -24,14 +24,14 @@ elif plan.settings.keypoints:
             CACHE_ROOT,
             out.demo_videos if plan.is_demo else [],
         output:
-            out.receipt("skeletons", "{batch}"),
+            receipts("skeletons"),
         log:
-            out.log("skeletons-{batch}"),
+            out.log("attach_keypoints"),
         params:
-            state=lambda wildcards: plan.skeletons_state(wildcards.batch),
-        threads: plan.threads(len(plan.batches))
+            state=lambda _: plan.keypoints_state(),
+        threads: plan.threads(1)
         shell:
-            plan.command("skeletons.attach_keypoints", "batch")
+            plan.command("skeletons.attach_keypoints")
 
 else:
 

@@ -59,15 +59,18 @@ def coco_order(
     return [plain.index(joint.replace("_", "")) for joint in COCO.joints]
 
 
-def read_openpose(files: Mapping[int, Path], settings: Settings) -> Keypoints:
+def read_openpose(folder: Path, files: Mapping[int, str], settings: Settings) -> Keypoints:
     """`files` are by frame number. OpenPose writes one for every frame."""
     persons = []
     for frame, number in enumerate(sorted(files)):
-        for person in read_json(files[number])["people"]:
+        file = folder / files[number]
+        for person in read_json(file)["people"]:
             values = np.reshape(
-                person.get("pose_keypoints_2d") or person["pose_keypoints"], (-1, 3)
+                person.get("pose_keypoints_2d", person.get("pose_keypoints")), (-1, 3)
             )
-            order = coco_order(len(values), files[number], settings, _OPENPOSE_LAYOUTS)
+            if not values.size:
+                continue
+            order = coco_order(len(values), file, settings, _OPENPOSE_LAYOUTS)
             persons.append(Person(frame, values[order]))
     if max(files) - min(files) >= len(files):
         raise ValueError(f"only {len(files)} of frames {min(files)} to {max(files)} have a file")
@@ -92,6 +95,11 @@ def read_coco(content: Any, file: Path, settings: Settings) -> Keypoints:
     """One video's annotations with their images, or a list of results, as AlphaPose writes."""
     if isinstance(content, list):
         frames = {each["image_id"]: _last_number(each["image_id"]) for each in content}
+        # ffmpeg numbers its pictures from 1, with leading zeros, and so do MMAction2's.
+        if 0 not in frames.values() and all(
+            re.search(r"(?<!\d)0\d", str(name)) for name in list(frames)[:1]
+        ):
+            frames = {name: number - 1 for name, number in frames.items()}
         return Keypoints(list(_coco_persons(content, frames, (), file, settings)))
     images = content["images"]
     if is_indexed := all("frame_id" in image for image in images):

@@ -10,7 +10,7 @@ import numpy as np
 from sbfpipe.datasets.folders import find_files, is_video
 from sbfpipe.datasets.keypoints import formats
 from sbfpipe.datasets.keypoints.formats import Keypoints, Person
-from sbfpipe.datasets.skeletons.pyskl import Record, records_by_id
+from sbfpipe.datasets.skeletons.pyskl import Record, records_by_id, sparse_keypoints
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError, SbfpipeError
 from sbfpipe.files import read_json
@@ -79,15 +79,15 @@ def _in_folder(root: Path, settings: Settings) -> Iterator[tuple[str, Reader]]:
     def read_coco(file: Path) -> Keypoints:
         return formats.read_coco(read_json(file), file, settings)
 
-    series: dict[tuple[Path, str], dict[int, Path]] = defaultdict(dict)
+    series: dict[tuple[Path, str], dict[int, str]] = defaultdict(dict)
     for file in find_files(root, skip=settings.out):
         if parts := formats.OPENPOSE_FILE.fullmatch(file.name):
-            series[file.parent.relative_to(root), parts[1] or ""][int(parts[2])] = file
+            series[file.parent.relative_to(root), parts[1] or ""][int(parts[2])] = file.name
         elif file.suffix.lower() == ".json":
             yield file.relative_to(root).with_suffix("").as_posix(), partial(read_coco, file)
     in_folder = Counter(folder for folder, _ in series)
     for (folder, name), files in series.items():
-        read = partial(formats.read_openpose, files, settings)
+        read = partial(formats.read_openpose, root / folder, files, settings)
         if name and name != folder.name:
             yield (folder / name).as_posix(), read
         if in_folder[folder] == 1:
@@ -95,6 +95,13 @@ def _in_folder(root: Path, settings: Settings) -> Iterator[tuple[str, Reader]]:
 
 
 def _from_pyskl(record: Record, file: Path, settings: Settings) -> Keypoints:
+    height, width = record.get("img_shape", (0, 0))
+    size = (width, height) if width else None
+    if "frame_inds" in record:  # Kinetics' form: each person found, with the frame
+        found = np.asarray(sparse_keypoints(record, file), np.float32)
+        order = formats.coco_order(found.shape[1], file, settings, formats.USUAL_LAYOUTS)
+        persons = list(map(Person, map(int, record["frame_inds"]), found[:, order]))
+        return Keypoints(persons, record.get("total_frames"), size)
     points = np.asarray(record["keypoint"], np.float32)
     scores = np.asarray(record.get("keypoint_score", np.ones(points.shape[:-1])), np.float32)
     if points.ndim != 4 or points.shape[-1] != 2:
@@ -107,8 +114,7 @@ def _from_pyskl(record: Record, file: Path, settings: Settings) -> Keypoints:
     persons = [
         Person(frame, joints[slot, frame], slot) for slot, frame in np.ndindex(joints.shape[:2])
     ]
-    height, width = record.get("img_shape", (0, 0))
-    return Keypoints(persons, points.shape[1], (width, height) if width else None)
+    return Keypoints(persons, points.shape[1], size)
 
 
 def _plain(name: str) -> str:

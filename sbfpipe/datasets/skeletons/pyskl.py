@@ -15,6 +15,7 @@ from sbfpipe.datasets.skeletons.arrays import MOST_CLASSES, as_skeletons, format
 from sbfpipe.datasets.split_lists import UCF_NAME
 from sbfpipe.datasets.table import ClipRow, ClipTable, Role, Split, parse_role
 from sbfpipe.errors import ClipError, SbfpipeError
+from sbfpipe.files import file_state
 from sbfpipe.pickles import read_pickle
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.schema import Settings
@@ -60,14 +61,12 @@ def read_pyskl(
 ) -> Iterator[tuple[str, Skeletons | ClipError]]:
     """`shape` is that of one person in one frame."""
     _, records = _contents(file)
-    read_raw_file = lru_cache(maxsize=1)(read_pickle)
     for record in sorted(records, key=lambda record: str(record.get("raw_file", ""))):
         clip_id = _id_of(record)
         try:
             scores: Floats | None
             if "raw_file" in record:
-                raw = read_raw_file(_find_raw_file(file, record["raw_file"]))[clip_id]
-                keypoints, scores = _densified(raw["keypoint"], record["frame_inds"])
+                keypoints, scores = _densified(sparse_keypoints(record, file), record["frame_inds"])
             else:
                 keypoints, scores = np.asarray(record["keypoint"]), record.get("keypoint_score")
             if keypoints.shape[2:] != shape:
@@ -78,6 +77,19 @@ def read_pyskl(
             yield clip_id, as_skeletons(keypoints, layout, scores, (width, height))
         except _FAULTS as error:
             yield clip_id, ClipError(file, f"the annotation '{clip_id}' is malformed: {error!r}")
+
+
+def sparse_keypoints(record: Record, file: Path) -> Floats:
+    """Kinetics' (persons found, 17, 3), from the record or from its `raw_file`."""
+    if "raw_file" not in record:
+        return record["keypoint"]
+    raw_file = _find_raw_file(file, record["raw_file"])
+    return _read_raw_file(raw_file, file_state(raw_file))[_id_of(record)]["keypoint"]
+
+
+@lru_cache(maxsize=1)
+def _read_raw_file(file: Path, _state: object) -> Any:
+    return read_pickle(file)
 
 
 def records_by_id(file: Path) -> dict[str, Record]:
