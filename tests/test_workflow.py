@@ -63,7 +63,7 @@ class Run:
 
     def planned(self, *options):
         jobs = self.sbfpipe("--dry-run", *options)
-        assert "rule evaluate:" in jobs
+        assert "rule write_report:" in jobs
         return [rule for rule in COSTLY_RULES if f"rule {rule}:" in jobs]
 
     def call(self, *command, status=0):
