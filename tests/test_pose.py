@@ -83,6 +83,11 @@ def test_a_newcomer_takes_over_the_slot_of_somebody_who_soon_leaves():
     assert scene.track() == [list(range(100))] * 2
 
 
+def test_a_second_box_on_one_person_is_nobody_new():
+    scene = Scene((range(100), 10, 100), (range(100), 15, 70))
+    assert scene.track() == [list(range(100))]
+
+
 def test_an_unsure_estimator_does_not_haunt_an_empty_scene():
     assert Scene((range(45), 10, 100), ghost=True).track() == [list(range(45))]
 

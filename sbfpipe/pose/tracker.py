@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sbfpipe.arrays import Image
-from sbfpipe.pose.boxes import match_boxes
+from sbfpipe.pose.boxes import match_boxes, nested
 from sbfpipe.pose.identities import Track
 from sbfpipe.pose.interfaces import Detector, Estimator, Pose
 from sbfpipe.pose.layouts import COCO
@@ -79,19 +79,24 @@ class Tracker:
         boxes = self._detector(recent[-1])
         sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
         known = match_boxes(boxes, [track[index].box for track in live], _MATCH_OVERLAP)
-        for unseen in set(range(len(live))) - set(known.values()):
-            _drop_doubtful_end(live[unseen])
+        unseen = [track for number, track in enumerate(live) if number not in known.values()]
+        for track in unseen:
+            _drop_doubtful_end(track)
         live = [track for track in live if index in track]
+        # Two tracks on one person would each hide the other's half, and never merge. So a box
+        # around a pose that has none, or nested with one that is taken, is nobody new.
+        taken = [boxes[box] for box in known] + [it[index].box for it in unseen if index in it]
         for candidate in np.argsort(-sizes, kind="stable"):
             followed = sorted((track[index].size for track in live), reverse=True)
             least = self._min_relative_size * max(followed, default=0)
             if len(live) >= self._max_persons:
                 least = max(least, _CLEARLY_LARGER * followed[self._max_persons - 1])
-            if candidate in known or sizes[candidate] < least:
+            if candidate in known or sizes[candidate] < least or nested(boxes[candidate], taken):
                 continue
             pose = self._estimator.start(recent[-1], boxes[candidate], [it[index] for it in live])
             if pose and _owner(pose, live, index) is None:
                 live.append(self._trace_back(pose, tracks, live, recent, index))
+                taken.append(boxes[candidate])
         return live
 
     def _trace_back(
@@ -103,7 +108,10 @@ class Tracker:
             earlier = self._estimator.follow(recent[-1 - back], track[index - back + 1], others)
             if earlier is None:
                 break
-            owner = _owner(earlier, tracks, index - back)
+            # A track that has ended may have been a poor one of this very person.
+            ended = (it for it in tracks if index - back in it and index not in it)
+            poor = (it for it in ended if nested(earlier.box, [it[index - back].box]))
+            owner = _owner(earlier, tracks, index - back) or next(poor, None)
             if owner is None:
                 track[index - back] = earlier
             elif owner.keys().isdisjoint(track):  # the person was lost here, and is now found
