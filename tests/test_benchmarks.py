@@ -131,9 +131,26 @@ def test_ntus_lists_leave_the_published_totals(shared):
         )
         table = list_benchmark(name, [file], [Path(f"{it}_rgb.avi") for it in [*listed, *others]])
         assert len(table.clips) == usable
-        if name == "ntu60":  # each camera has a third of the clips
-            lost = Counter(it[4:8] == "C001" for it in own)
-            assert (2 * total // 3 - lost[False], total // 3 - lost[True]) == (37_646, 18_932)
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "published"),
+    [
+        ("ntu60", "xsub", (40_091, 16_487)),
+        ("ntu60", "xview", (37_646, 18_932)),
+        ("ntu120", "xsub", (63_026, 50_919)),
+        ("ntu120", "xset", (54_468, 59_477)),
+    ],
+)
+def test_ntus_protocols_part_the_missing_samples_as_the_published_counts_need(
+    shared, name, split, published
+):
+    """A subject gives 120 clips to a camera in a setup, so each side was a multiple of that."""
+    words = (
+        (shared / "splits/ntu/NTU_RGBD120_samples_with_missing_skeletons.txt").read_text().split()
+    )
+    lost = counts(list_benchmark(name, [], [Path(f"{word}_rgb.avi") for word in words]))[split]
+    assert min(lost) > 0 and [(a + b) % 120 for a, b in zip(published, lost, strict=True)] == [0, 0]
 
 
 def test_uav_humans_videos_are_read_beside_fewer_skeletons(tmp_path):
