@@ -98,7 +98,7 @@ def test_people_keep_their_slots_through_gaps_whatever_the_batch(batch_frames, s
             shown = [*walkers[: 1 if 8 <= t < 12 else 2], (300, 0, 310, 20)] if t != 3 else []
             return generator.permutation(np.reshape(shown, (-1, 4)).astype(float))
 
-        return list(map(boxes, frames))
+        return [boxes(int(frame[0, 0, 0])) for frame in frames]
 
     def estimator(frames, boxes):
         corners = np.concatenate(boxes)[:, None, 2:]
@@ -109,7 +109,7 @@ def test_people_keep_their_slots_through_gaps_whatever_the_batch(batch_frames, s
     tracker = TopDownTracker(
         detector, estimator, max_persons=3, min_relative_size=0.5, batch_frames=batch_frames
     )
-    tracks, count = tracker(range(20))
+    tracks, count = tracker(np.full((1, 1, 3), t, np.uint8) for t in range(20))
     keypoints, scores = select_persons(tracks, count, 3)
     assert len(tracks) == 2 and scores.any(axis=-1).sum(axis=1).tolist() == [15, 19]
     assert [set(person[:, -1, 1]) - {0} for person in keypoints] == [{80}, {100}]
