@@ -113,7 +113,8 @@ conv3d:                # the sbfconv3d_* and poseconv3d_* streams
   mu: 0.1              # weight of the scale maps, Eq. 4
   components: [skeleton, scale, body, flow]  # what the sbfconv3d_* streams see
   body_flow_weight: 0.25  # 1 in the paper; at that, these dense maps drown the sparse heatmaps
-  test_clips: 5        # each is also tested mirrored
+  mirror: true         # in training and testing; false where classes differ by left and right
+  test_clips: 5
   label_smoothing: 0.1
   refit: 0.4           # share of the schedule to run again with the held-out training clips, once scored
   training:

@@ -126,7 +126,7 @@ def test_folds_of_uav_humans_archive_are_not_mirrored_either(tmp_path):
     clips = np.random.default_rng(0).random((8, 5, 2, 17, 2))
     np.savez(tmp_path / "V1.npz", x_train=clips, y_train=[0, 1] * 4)
     plan = Plan({"data": tmp_path / "V1.npz", "out": tmp_path / "out", "folds": 2}, 1, None)
-    assert not plan.settings.gcn.mirror
+    assert not (plan.settings.gcn.mirror or plan.settings.conv3d.mirror)
 
 
 def test_hdbns_checkpoint_is_evaluated_as_it_is_but_never_on_the_other_split(folder, tmp_path):

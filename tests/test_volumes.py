@@ -194,3 +194,16 @@ def test_maps_of_wide_and_tall_frames_share_a_batch_and_keep_their_place():
     wide, tall = volumes.draw(collate(examples), 16)[:, 17, 0].numpy()
     np.testing.assert_allclose(wide, tall)
     np.testing.assert_allclose(np.argwhere(wide > 0.3).mean(axis=0), (6, 10))
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+def test_mirroring_can_be_turned_off_in_training_and_testing(mirror):
+    stream = create_stream("poseconv3d_joint", load_settings({"conv3d": {"mirror": mirror}}))
+    generator = np.random.default_rng(0)
+    source = Source(random_skeletons(generator))
+    source.skeletons.scores[..., 9] = 0.5  # the left wrist
+    examples = [stream.training_example(source, generator) for _ in range(20)]
+    assert any(example["joints"][0, 0, 10, 2] == 0.5 for example in examples) == mirror
+    assert (
+        len(stream.test_inputs(collate(stream.test_examples(source)), torch.float32)) == 1 + mirror
+    )

@@ -235,6 +235,7 @@ class SfsnetSettings(Section):
 
 class RecogniserSettings(Section):
     frames: PositiveInt
+    mirror: bool
     test_clips: PositiveInt
     label_smoothing: Share
     refit: Annotated[float, Field(ge=0, le=1)]
@@ -258,7 +259,6 @@ class GraphSettings(RecogniserSettings):
     persons: PositiveInt
     skip_empty_persons: bool
     feeder: Literal["standard", "hdbn"]
-    mirror: bool
     graph: Name | None
 
     @model_validator(mode="after")

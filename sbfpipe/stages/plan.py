@@ -37,7 +37,7 @@ from sbfpipe.stages.stream_inputs import (
 
 _MOST_THREADS = 16  # small batches gain nothing from more
 # Some of UAV-Human's classes differ only by left and right.
-_NO_MIRROR = {"gcn": {"mirror": False}, "mixformer": {"mirror": False}}
+_NO_MIRROR = {section: {"mirror": False} for section in ("conv3d", "gcn", "mixformer")}
 
 
 class Plan:

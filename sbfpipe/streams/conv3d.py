@@ -39,7 +39,9 @@ class Conv3dStream:
         return NETWORKS[self.settings.network](len(COCO.joints) + 2 * self._with_maps, classes)
 
     def training_example(self, source: Source, generator: np.random.Generator) -> Example:
-        view = training_view(source.skeletons, self.settings.frames, generator)
+        view = training_view(
+            source.skeletons, self.settings.frames, generator, self.settings.mirror
+        )
         return self._example(source, view, self.settings.train_size)
 
     def test_examples(self, source: Source) -> list[Example]:
@@ -52,7 +54,7 @@ class Conv3dStream:
 
     def test_inputs(self, batch: Batch, dtype: torch.dtype) -> list[Tensor]:
         plain = self.network_input(batch, dtype, training=False)
-        return [plain, self._volumes.mirrored(plain)]
+        return [plain, self._volumes.mirrored(plain)] if self.settings.mirror else [plain]
 
     def _example(self, source: Source, view: View, side: int) -> Example:
         maps = None

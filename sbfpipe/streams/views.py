@@ -37,14 +37,16 @@ class View:
         return joints[:, :, COCO.mirrored_joints] if self.is_mirrored else joints
 
 
-def training_view(skeletons: Skeletons, length: int, generator: np.random.Generator) -> View:
+def training_view(
+    skeletons: Skeletons, length: int, generator: np.random.Generator, mirror: bool = True
+) -> View:
     occupied = skeletons.occupied_frames
     frames = occupied[training_frames(len(occupied), length, generator)]
     origin, extent = _compact_window(skeletons, frames)
     grid = np.floor(extent * _CROP_GRID / extent.min() + 0.5)
     offset, size = _random_resized_crop(grid, generator)
     origin, extent = origin + offset * extent / grid, size * extent / grid
-    if generator.random() < 0.5:
+    if generator.random() < 0.5 and mirror:
         origin, extent = origin + extent * (1, 0), extent * (-1, 1)
     return View(frames, origin, extent)
 
