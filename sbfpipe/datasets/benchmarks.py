@@ -24,7 +24,9 @@ _XSUB_TRAINING = _numbers(
     "1 2 4 5 8 9 13 14 15 16 17 18 19 25 27 28 31 34 35 38 45 46 47 49 50 52 53 54 55 56 57 58 59 "
     "70 74 78 80 81 82 83 84 85 86 89 91 92 93 94 95 97 98 100 103"
 )
-NTU_NAME = r"S(?P<setup>\d{3})C(?P<camera>\d{3})P(?P<subject>\d{3})R\d{3}A(?P<action>\d{3})"
+NTU_NAME = (
+    r"S(?P<setup>\d{3})C(?P<camera>\d{3})P(?P<subject>\d{3})R(?P<take>\d{3})A(?P<action>\d{3})"
+)
 _NTU60_SETUPS = 17
 _MISSING_LIST = "samples_with_missing_skeletons.txt"  # as NTU's authors name theirs
 _NO_LIST = (

@@ -2,13 +2,14 @@
 
 import re
 
+from sbfpipe.datasets.benchmarks import NTU_NAME
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.datasets.tables import column_name
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import Settings
 
 _MOST_VALUES = 20  # of a column that is not asked for by name
-_NTU_NAME = re.compile(r"S\d{3}(C\d{3})P\d{3}(R\d{3})A\d{3}", re.IGNORECASE)
+_NTU_NAME = re.compile(NTU_NAME, re.IGNORECASE)
 _UNKNOWN = "(none)"
 
 
@@ -31,7 +32,9 @@ def breakdown_columns(table: ClipTable, settings: Settings) -> dict[str, dict[st
 def _ntu_views(table: ClipTable, settings: Settings) -> dict[str, str]:
     views, names = settings.ntu_views, ((c.id, _NTU_NAME.search(c.id)) for c in table.clips)
     return {
-        clip_id: views.get((name[1] + name[2]).upper(), views.get(name[1].upper(), _UNKNOWN))
+        clip_id: views.get(
+            f"C{name['camera']}R{name['take']}", views.get(f"C{name['camera']}", _UNKNOWN)
+        )
         for clip_id, name in names
         if name
     }

@@ -46,9 +46,11 @@ def _read_list(file: Path, locate: Locator) -> list[ClipRow]:
     lines = [(number, line) for number, line in lines if line]
     # Told by its first lines, so that a missing folder further down is only a missing clip.
     fields = next(filter(None, (_fields(line, locate) for _, line in lines[:20])), None)
+    if fields is None:
+        return []
     clips = []
-    for number, line in lines if fields else ():
-        words = line.rsplit(maxsplit=(fields or 0) - 1)
+    for number, line in lines:
+        words = line.rsplit(maxsplit=fields - 1)
         has_two_labels = len(parts := words[0].rsplit(maxsplit=1)) == 2 and is_video(Path(parts[0]))
         if len(words) != fields or has_two_labels:
             raise SbfpipeError(f"{file}, line {number}: write a video's path, a space and a label.")

@@ -43,7 +43,7 @@ def fit_unsupervised(
     workers: int = 0,
 ) -> list[Epoch]:
     """From scratch. A warm-up on blurred frames comes first: where motion is small, the census
-    loss alone leaves the network at zero flow for thousands of steps."""
+    loss alone leaves the network at zero flow for a long time."""
     network.start_training(settings.crop_size)
     steps, curve = itertools.count(), []
 

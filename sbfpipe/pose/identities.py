@@ -93,12 +93,12 @@ def identify(proposals: Iterable[Track], fps: float) -> list[Track]:
         ]
         for row, sighting in enumerate(sightings):
             costs[row, : len(present)] = [each.cost(*sighting) for each in present]
-        known = list(present)
+        known = len(present)
         for row, column in zip(*linear_sum_assignment(costs), strict=True):
-            if column >= len(known):
-                everybody.append(_Identity())
-                present.append(everybody[-1])
-            identity = known[column] if column < len(known) else everybody[-1]
+            identity = present[column] if column < known else _Identity()
+            if column >= known:
+                everybody.append(identity)
+                present.append(identity)
             identity.add(*sightings[row])
     return [identity.track for identity in everybody]
 

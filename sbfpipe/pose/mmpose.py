@@ -20,6 +20,7 @@ from sbfpipe.settings.schema import PoseSettings
 from sbfpipe.training.weights import fitting_state, read_published
 
 _RTMPOSE = "rtmpose-m_8xb256-420e_body8-256x192"
+_OLD_NAMES = {r"^keypoint_head\.": "head."}  # from before mmpose 1.0
 
 
 def interpreter_of(settings: PoseSettings) -> Path:
@@ -46,11 +47,9 @@ class MmposePose:
         weakref.finalize(self, _stop, process)
         self._config = settings.config or _RTMPOSE
         # The checkpoint is read here, where no code in it can run, and checked key by key.
-        state = read_published(weights)
+        state = read_published(weights, _OLD_NAMES, r"data_preprocessor\..*")
         shapes = self._ask("build", self._config, hardware.device.type, threads)
         expected = {key: torch.zeros(()).expand(shape) for key, shape in shapes.items()}
-        state = {_current_name(key): tensor for key, tensor in state.items()}
-        state = {key: it for key, it in state.items() if not key.startswith("data_preprocessor.")}
         state = fitting_state(expected, state, weights.path, weights.fix)
         self._ask("load", {key: tensor.float().numpy() for key, tensor in state.items()})
 
@@ -73,11 +72,6 @@ class MmposePose:
                 "of a top-down config with COCO's joints (https://github.com/open-mmlab/mmpose)."
             )
         return answer
-
-
-def _current_name(key: str) -> str:
-    """Checkpoints from before mmpose 1.0 name the head differently."""
-    return key.removeprefix("keypoint_") if key.startswith("keypoint_head.") else key
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

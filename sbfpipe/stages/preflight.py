@@ -32,10 +32,10 @@ def check_weights(
     if {"train_flow_branch", "train_image_branch", "extract_maps"} & set(rules):
         _check_maps(settings, rules)
     if settings.checkpoint:
-        from sbfpipe.stages.starting_point import check_starting_point
+        from sbfpipe.stages.starting_point import starting_point
 
         for split, stream in streams:
-            check_starting_point(settings, table, split, stream)
+            starting_point(settings, table, split, stream, table.classes)
 
 
 def _check_pose(settings: Settings) -> None:

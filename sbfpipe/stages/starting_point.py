@@ -42,7 +42,3 @@ def starting_point(
     network = new_network(stream, len(classes), settings.seed)
     checkpoint.load_into(network, keep_head=is_same or settings.only_evaluates)
     return stream, network, classes
-
-
-def check_starting_point(settings: Settings, table: ClipTable, split: str, name: str) -> None:
-    starting_point(settings, table, split, name, table.classes)

@@ -25,13 +25,19 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return read_tensors(path, "pt"), read_description(path)
 
 
-def read_published(file: WeightsFile) -> dict[str, Tensor]:
-    """A safetensors file or a PyTorch checkpoint."""
+def read_published(
+    file: WeightsFile, renaming: Mapping[str, str] | None = None, surplus: str = ""
+) -> dict[str, Tensor]:
+    """A safetensors file or a PyTorch checkpoint, with the patterns in `renaming` replaced and
+    without the keys that then match `surplus`."""
     try:
         is_ours = file.path.suffix == ".safetensors"
-        return read_weights(file.path)[0] if is_ours else read_state_dict(file.path)
+        state = read_weights(file.path)[0] if is_ours else read_state_dict(file.path)
     except SbfpipeError as error:
         raise SbfpipeError(f"{error} {file.fix}") from error
+    for pattern, replacement in (renaming or {}).items():
+        state = {re.sub(pattern, replacement, key): tensor for key, tensor in state.items()}
+    return {key: tensor for key, tensor in state.items() if not re.fullmatch(surplus, key)}
 
 
 def load_published(
@@ -40,12 +46,7 @@ def load_published(
     renaming: Mapping[str, str] | None = None,
     surplus: str = "",
 ) -> None:
-    """Strictly, once the patterns in `renaming` are replaced and keys matching `surplus` gone."""
-    state = read_published(file)
-    for pattern, replacement in (renaming or {}).items():
-        state = {re.sub(pattern, replacement, key): tensor for key, tensor in state.items()}
-    kept = {key: tensor for key, tensor in state.items() if not re.fullmatch(surplus, key)}
-    load_strictly(network, kept, file.path, file.fix)
+    load_strictly(network, read_published(file, renaming, surplus), file.path, file.fix)
 
 
 def load_strictly(network: nn.Module, state: Mapping[str, Tensor], file: Path, fix: str) -> None:
