@@ -64,7 +64,7 @@ def main(scratch: Path, device: str, batch: int) -> None:
             times[variant + suffix] = milliseconds_a_clip(work, len(sources), repeats=3)
         torch.set_num_threads(threads)
         # An epoch here is one step. Unlike the peer's, it includes drawing the volumes.
-        stream, examples = streams["joint"], [(sources[n], n) for n in range(batch)]
+        stream, examples = streams["joint"], [(lambda n=n: sources[n], n) for n in range(batch)]
         network = new_network(stream, 60, seed=0)
         curve = train_recogniser(stream, network, examples, stream.settings.training, hardware, 0)
         times["step" + suffix] = 1000 * np.median([epoch.seconds for epoch in curve[1:]]) / batch

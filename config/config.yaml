@@ -7,6 +7,8 @@ fps: null              # frames are dropped or repeated to give this rate; null 
 layout: null           # of the joints in `keypoints`, an .npz or a pickle; null goes by their number
 layouts: {}            # your own: {name: {joints: [...], parents: [...]}}
 out: null              # null is results/<name of the data>
+cache: null            # one to share: another run's output folder, or a folder of its own
+cache_read_only: false # what that cache lacks then goes into this run's own, as when you may not write there
 preset: lite
 splits: null           # which of the data's splits to run; null is all of them
 streams: [sbfconv3d_joint, sbfconv3d_limb, poseconv3d_joint, ctrgcn_joint, ctrgcn_bone]
@@ -20,6 +22,7 @@ validation_share: 0.15 # of the training clips, held out to calibrate fusion, wh
 max_clip_seconds: 1800 # a longer clip is recorded as unreadable
 decoder_timeout: 60    # and so is one whose next frame takes this many seconds, twice
 device: auto           # auto, cpu or cuda
+stream_devices: 1      # the GPUs that train one stream together; with device=cpu, processes
 precision: auto        # auto (bfloat16 where the hardware has it), float32 or bfloat16
 
 region: subjects       # what the maps cover: one square a clip around its people, or the whole frame

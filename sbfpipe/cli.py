@@ -1,6 +1,7 @@
 """The `sbfpipe` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import json
+import logging
 import re
 import sys
 from enum import StrEnum
@@ -17,9 +18,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+cache_app = typer.Typer(help="Check or describe a cache.", no_args_is_help=True)
+app.add_typer(cache_app, name="cache")
 
 _DATA_HELP = "Class folders, a manifest, a benchmark's folder, or skeleton data."
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CacheFolder = Annotated[Path, typer.Argument(help="A run's output folder, or a shared cache.")]
 Assignments = Annotated[
     list[str] | None,
     typer.Option(
@@ -29,6 +34,7 @@ Assignments = Annotated[
 
 
 class Stop(StrEnum):
+    weights = "weights"
     smurf = "smurf"
     sfsnet = "sfsnet"
     cache = "cache"
@@ -53,7 +59,11 @@ def run(
     config: ConfigFile = None,
     assignments: Assignments = None,
     cores: Annotated[int | None, typer.Option(min=1, help="The default is all.")] = None,
-    gpus: Annotated[int | None, typer.Option(min=0, help="The most GPU jobs at a time.")] = None,
+    gpus: Annotated[int | None, typer.Option(min=0, help="The most cards to use.")] = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(help="Submit to a cluster: slurm, or a Snakemake profile's folder."),
+    ] = None,
     until: Annotated[Stop | None, typer.Option(help="Stop once this is made.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the jobs.")] = False,
 ) -> None:
@@ -61,13 +71,13 @@ def run(
     from sbfpipe.launch import run_workflow
 
     changes = _changes(config, assignments, data=data, out=out, preset=preset)
-    raise typer.Exit(run_workflow(changes, until or "all", cores, gpus, dry_run))
+    raise typer.Exit(run_workflow(changes, until or "all", cores, gpus, dry_run, profile))
 
 
 @app.command()
 def inspect(
     data: Annotated[str, typer.Argument(help=_DATA_HELP)],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     config: ConfigFile = None,
     assignments: Assignments = None,
 ) -> None:
@@ -132,7 +142,7 @@ def fuse(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Scores as .h5, or predictions as .csv.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     config: ConfigFile = None,
     assignments: Assignments = None,
 ) -> None:
@@ -157,6 +167,34 @@ def fuse(
     if output:
         fusion.write(output)
     print(json.dumps(fusion.summary, indent=1) if as_json else fusion)
+
+
+@cache_app.command()
+def verify(folder: CacheFolder, as_json: AsJson = False) -> None:
+    """Read every entry, and set damaged ones aside for the next run. Exits with 1 if any is."""
+    from sbfpipe.cache import upkeep
+    from sbfpipe.cache.store import Store
+
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    count, faults = upkeep.verify(Store.open(folder))
+    if as_json:
+        print(json.dumps({"entries": count, "damaged": [it._asdict() for it in faults]}, indent=1))
+    else:
+        for path, clips, cause in faults:
+            print(f"{path}{f' ({clips[0]})' if clips else ''}: {cause}")
+        found = f"{len(faults)} damaged or missing. Run the workflow again to rebuild only those."
+        print(f"{count:,} entries read: {found if faults else 'all are whole.'}")
+    raise typer.Exit(1 if faults else 0)
+
+
+@cache_app.command()
+def info(folder: CacheFolder, as_json: AsJson = False) -> None:
+    """Give the entries' counts and size, and what they were made with."""
+    from sbfpipe.cache import upkeep
+    from sbfpipe.cache.store import Store
+
+    summary = upkeep.summarise(Store.open(folder))
+    print(json.dumps(summary, indent=1) if as_json else upkeep.describe(summary))
 
 
 def _changes(config: Path | None, assignments: list[str] | None, **named: Any) -> dict[str, Any]:

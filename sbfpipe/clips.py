@@ -10,21 +10,22 @@ from typing import Literal
 import numpy as np
 
 from sbfpipe.arrays import Bools, Box, Floats
-from sbfpipe.cache.entries import Entries
+from sbfpipe.cache.entries import METADATA, Entries
 from sbfpipe.cache.store import Store
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.outputs import Outputs
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE, Maps
 
 
 def open_cache(out: str | os.PathLike[str]) -> "Cache":
     """The clips of a run, by id. `out` is its output folder, or the `cache` folder in it."""
-    root = Path(out).expanduser().absolute()
-    for folder in (Outputs(root).cache, root):
-        if Store(folder).skeletons.folder.is_dir():
-            return Cache(Store(folder))
-    raise SbfpipeError(f"{root} holds no cache. Give the folder that a run had as its `out`.")
+    store = Store.open(os.fspath(out))
+    if not store.skeletons.folder.joinpath(METADATA).exists():
+        raise SbfpipeError(
+            f"{store.folder} has no index of clips. Give the output folder of a run that has "
+            "finished its skeletons; a shared cache is read through those that use it."
+        )
+    return Cache(store)
 
 
 class Cache(Mapping[str, "Clip"]):
@@ -64,7 +65,7 @@ class Cache(Mapping[str, "Clip"]):
         return self._store.read_skeletons(key, lifted=True)
 
     def _derived_key(self, entries: Entries, clip_id: str, what: str, fix: str) -> str:
-        if entries.folder not in self._indexes and entries.folder.exists():
+        if entries.folder not in self._indexes and (entries.folder / METADATA).exists():
             self._indexes[entries.folder] = entries.read_index()
         if key := self._indexes.get(entries.folder, {}).get(self._keys[clip_id]):
             return key

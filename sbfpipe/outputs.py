@@ -10,6 +10,11 @@ class Trained(NamedTuple):
     weights: Path
     record: Path
 
+    @property
+    def resume(self) -> Path:
+        """The folder with the state of its unfinished training."""
+        return self.weights.with_suffix(".resume")
+
 
 class Outputs:
     def __init__(self, root: Path = Path()) -> None:
@@ -32,13 +37,16 @@ class Outputs:
         self.demo_videos = root / "demo_videos"
         # What jobs hand to one another; no interface for users.
         self.work = root / "work"
+        self.plan = self.work / "plan.json"
+        self.locks = self.work / "locks"
+        self.receipts = self.work / "receipts"
         self.table = self.work / "table.json"
         self.pose_weights = self.work / "pose_weights.json"
         self.extractor_costs = self.work / "extractor_costs.json"
         self.analysis = self.work / "analysis.json"
 
     def receipt(self, stage: str, batch: str) -> Path:
-        return self.work / "receipts" / f"{stage}-{batch}.json"
+        return self.receipts / f"{stage}-{batch}.json"
 
     def log(self, name: str) -> Path:
         return self.root / "logs" / f"{name}.log"
@@ -54,5 +62,6 @@ class RunFiles:
         self.one_clip_scores = folder / "one_clip_scores.h5"
         self.validation_scores = folder / "validation_scores.h5"
         self.ensembles = folder / "ensembles"  # of the fused result: one score file for each
+        self.resume = folder / "resume"  # the state of its training
         self.curve = folder / "curve.csv"
         self.record = folder / "run.json"

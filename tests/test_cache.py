@@ -7,7 +7,7 @@ import zarr
 from scipy.ndimage import gaussian_filter
 
 import sbfpipe
-from sbfpipe.cache.reader import MapReader
+from sbfpipe.cache.reader import Reader
 from sbfpipe.cache.store import Store
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.pose.skeletons import Skeletons
@@ -104,7 +104,7 @@ def test_empty_maps_are_stored_and_the_first_writer_wins(tmp_path):
 @pytest.mark.parametrize("memory", [0, 10**8])
 def test_reader_gathers_frames_across_chunks(tmp_path, memory):
     store, *_, binary = fill(tmp_path, 700)
-    reader, frames = MapReader(store, memory), np.array([699, 0, 255, 256, 0, 513])
+    reader, frames = Reader(store, memory).maps, np.array([699, 0, 255, 256, 0, 513])
     for _ in range(2):
         np.testing.assert_array_equal(reader("m", frames).unpack(slice(None)), binary[frames])
 

@@ -19,6 +19,7 @@ from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source
 from sbfpipe.training.batches import collate, to_device
 from sbfpipe.training.recogniser import new_network, score_clips, train_recogniser
+from sbfpipe.training.resume import Resume
 from sbfpipe.training.spill import Spill
 from sbfpipe.training.weights import save_weights
 
@@ -53,6 +54,7 @@ def test_a_stream_trains_on_cuda_and_scores_as_on_the_cpu(preset, name):
     expected = stream.network_input(batch, torch.float32, training=False)
     torch.testing.assert_close(drawn.cpu(), expected, atol=1e-3, rtol=0)
 
+    sources = [lambda source=source: source for source in sources]
     network, examples = new_network(stream, 2, seed=0), list(zip(sources, [0, 1] * 4, strict=True))
     curve = train_recogniser(stream, network, examples, stream.settings.training, gpu, 0, workers=2)
     assert curve[-1].loss < curve[0].loss
@@ -91,7 +93,7 @@ def test_smurf_trains_on_cuda_and_gives_the_flow_that_it_gives_on_the_cpu(tmp_pa
     runs, network = [spill.add(run) for run in np.split(frames, 4)], Raft()
     curve = fit_unsupervised(network, runs, settings, gpu, workers=2)
     assert curve[2].loss < curve[0].loss
-    fit_multi_frame(network, runs, spill, settings, gpu, workers=2)
+    fit_multi_frame(network, runs, Resume(tmp_path, "key"), settings, gpu, workers=2)
     save_weights(network.state_dict(), tmp_path / "w.safetensors", {})
     flow = load_settings({"flow": {"method": "smurf", "iterations": 3}}).flow
     on_gpu, on_cpu = (

@@ -18,7 +18,7 @@ from sbfpipe.datasets.splitting import cross_validation, hold_out, single_split
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.load import load_settings
-from sbfpipe.stages.plan import Plan
+from sbfpipe.stages.planning import make_plan
 from sbfpipe.video.encode import write_video
 
 CLEAN = "path,label,group,split1\na/one.mp4,007,ann,train\nb/two v1.2.mp4,NA,bo,test\n"
@@ -185,9 +185,9 @@ def test_videos_without_labels_can_only_be_cached(tmp_path):
     touch(tmp_path, "data/a.mp4", "data/b.mov", "data/Thumbs.db")
     for data in (tmp_path / "data", manifest(tmp_path / "data", "path\na.mp4\nb.mov\n")):
         given = {"data": data, "out": tmp_path / "out"}
-        assert [clip.id for clip in Plan(given, 1, None, scores=False).table.clips] == ["a", "b"]
+        assert [clip.id for clip in make_plan(given, scores=False).table.clips] == ["a", "b"]
         with pytest.raises(SbfpipeError, match=r"no labels.*--until cache"):
-            Plan(given, 1, None)
+            make_plan(given)
 
 
 def test_class_folders_are_read_for_their_videos_or_their_folders_of_pictures(tmp_path):

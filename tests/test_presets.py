@@ -20,7 +20,7 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.load import load_settings, read_yaml
 from sbfpipe.settings.trees import merge
 from sbfpipe.sfsnet.checkpoint import load_sfsnet
-from sbfpipe.stages.plan import Plan
+from sbfpipe.stages.planning import make_plan
 from sbfpipe.stages.starting_point import starting_point
 from sbfpipe.training.weights import read_weights
 from sbfpipe.video.encode import write_video
@@ -111,9 +111,9 @@ def test_the_analyses_agree_with_the_metrics(base):
 def test_fine_tuning_on_other_videos_takes_the_first_runs_extractors(base, base_settings, tmp_path):
     changes = {"data": write_clips(tmp_path, ["jump", "kick"]), "out": tmp_path / "out"}
     changes |= {"checkpoint": base, "finetune": True, "streams": "sbfconv3d_joint", "folds": 2}
-    plan = Plan(changes, 1, None)  # in the default preset, and on a split of another name
+    plan = make_plan(changes)  # in the default preset, and on a split of another name
     assert (plan.settings.flow.method, plan.settings.flow.background) == ("smurf", "mean")
-    assert not (plan.trains_smurf or plan.trains_sfsnet)
+    assert not plan.untrained
     assert plan.settings.flow.weights == str(base / "smurf/smurf.safetensors")
     _, network, classes = starting_point(
         plan.settings, plan.table, "fold1", "sbfconv3d_joint", ["jump", "kick"]
@@ -127,14 +127,14 @@ def test_fine_tuning_on_other_videos_takes_the_first_runs_extractors(base, base_
 def test_a_copy_of_the_backbones_weights_trains_nothing_again(base, base_settings, tmp_path):
     copy = shutil.copy(base_settings["sfsnet"]["backbone_weights"], tmp_path / "copy.pth")
     settings = merge(merge(TRIAL, base_settings), {"out": base})
-    assert not Plan(merge(settings, {"sfsnet": {"backbone_weights": copy}}), 1, None).trains_sfsnet
-    plan = Plan(merge(settings, {"sfsnet": {"backbone_weights": "scratch"}}), 1, None)
-    assert plan.trains_image_branch and not (plan.trains_flow_branch or plan.trains_smurf)
+    assert not make_plan(merge(settings, {"sfsnet": {"backbone_weights": copy}})).untrained
+    plan = make_plan(merge(settings, {"sfsnet": {"backbone_weights": "scratch"}}))
+    assert plan.untrained == ["sfsnet", "image_branch"]
 
 
 @pytest.mark.parametrize("preset", ["base", "small"])
 def test_the_demo_can_be_planned_in_the_papers_presets(preset, tmp_path):
-    assert Plan({"preset": preset, "out": tmp_path}, 1, None).trains_smurf
+    assert "smurf" in make_plan({"preset": preset, "out": tmp_path}).untrained
 
 
 def test_a_17_channel_checkpoint_starts_sbfconv3d_where_poseconv3d_ended(tmp_path):

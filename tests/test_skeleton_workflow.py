@@ -19,7 +19,7 @@ import sbfpipe
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.fusing import fuse_files
-from sbfpipe.stages.plan import Plan
+from sbfpipe.stages.planning import make_plan
 from sbfpipe.training.weights import read_weights
 
 SBFPIPE = Path(sys.executable).parent / "sbfpipe"
@@ -110,7 +110,7 @@ def test_a_runs_weights_are_evaluated_with_their_own_settings(folder, tmp_path):
 def test_a_checkpoint_is_refused_where_it_would_leak_mislead_or_overwrite(folder, tmp_path):
     given = {"data": folder / "data", "out": tmp_path, "splits": "csv1", "streams": STREAMS[0]}
     given["checkpoint"] = folder / "out/runs/csv1"
-    assert not Plan(given, 1, None).settings.gcn.mirror
+    assert not make_plan(given).settings.gcn.mirror
     elsewhere = shutil.copy(given["checkpoint"] / STREAMS[0] / "weights.safetensors", tmp_path)
     for changes, cause in [
         ({"splits": "csv2"}, "trained on csv1"),
@@ -119,13 +119,13 @@ def test_a_checkpoint_is_refused_where_it_would_leak_mislead_or_overwrite(folder
         ({"out": folder / "out", "checkpoint": elsewhere}, "would overwrite the trained"),
     ]:
         with pytest.raises(SbfpipeError, match=cause):
-            Plan(given | changes, 1, None)
+            make_plan(given | changes)
 
 
 def test_folds_of_uav_humans_archive_are_not_mirrored_either(tmp_path):
     clips = np.random.default_rng(0).random((8, 5, 2, 17, 2))
     np.savez(tmp_path / "V1.npz", x_train=clips, y_train=[0, 1] * 4)
-    plan = Plan({"data": tmp_path / "V1.npz", "out": tmp_path / "out", "folds": 2}, 1, None)
+    plan = make_plan({"data": tmp_path / "V1.npz", "out": tmp_path / "out", "folds": 2})
     assert not (plan.settings.gcn.mirror or plan.settings.conv3d.mirror)
 
 

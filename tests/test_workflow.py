@@ -18,7 +18,7 @@ from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip, write_clip
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.sfsnet.crops import ClipCrop
-from sbfpipe.stages.plan import Plan
+from sbfpipe.stages.planning import make_plan
 from sbfpipe.video.encode import write_video
 
 ROOT = Path(__file__).parents[1]
@@ -250,9 +250,9 @@ def test_a_deleted_entry_is_rebuilt_as_the_error_message_says(run):
 
 def test_an_evaluated_stream_gets_the_maps_of_its_own_runs_sfsnet(finished, tmp_path):
     given = {"data": finished.manifest, "out": tmp_path, "checkpoint": finished.out}
-    plan = Plan(given | {"streams": STREAMS}, 1, None)
+    plan = make_plan(given | {"streams": STREAMS})
     assert plan.settings.sfsnet.checkpoint == finished.out / "sfsnet/sfsnet.safetensors"
-    assert not plan.trains_sfsnet
+    assert not plan.untrained
 
 
 def test_the_users_own_files_are_never_overwritten(run):

@@ -1,5 +1,6 @@
 """Class probabilities for clips, and their HDF5 file."""
 
+import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,11 +24,14 @@ class Scores:
     classes: list[str]
 
     def write(self, path: Path) -> None:
-        with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+        content = io.BytesIO()  # HDF5 does not recover from a write that fails
+        with h5py.File(content, "w") as file:
             file.attrs["sbfpipe_format"] = _FORMAT_VERSION
             file["scores"] = self.values.astype(np.float32)
             for name, texts in (("ids", self.ids), ("classes", self.classes)):
                 file[name] = np.array(texts, h5py.string_dtype())
+        with replacing(path) as temporary:
+            temporary.write_bytes(content.getbuffer())
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -13,6 +13,7 @@ from sbfpipe.flow.dis import dis_flow
 from sbfpipe.flow.raft import STRIDE, Raft
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 from sbfpipe.settings.schema import FlowSettings
 from sbfpipe.training.weights import load_published
 
@@ -39,7 +40,7 @@ class FlowEstimator:
         self, settings: FlowSettings, hardware: Hardware, weights: WeightsFile | None = None
     ) -> None:
         self.settings, self._hardware = settings, hardware
-        self._network = None
+        self._network, self._batcher = None, Batcher("The flow network", hardware.device)
         if settings.method != "dis":
             assert weights is not None
             self._network = for_inference(load_raft(settings, weights), hardware)
@@ -75,11 +76,17 @@ class FlowEstimator:
         if self._network is None:
             flows = dis_flow(small)
         else:
-            batch = torch.from_numpy(np.stack(small)).to(self._hardware.device)
-            with self._hardware.autocast():
-                pictures = batch.permute(0, 3, 1, 2) / 255
-                found, encoded = self._network(pictures, self.settings.iterations, encoded)
-            flows = found.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+            network, batch = self._network, torch.from_numpy(np.stack(small))
+
+            def of(pairs: slice) -> torch.Tensor:
+                nonlocal encoded
+                pictures = batch[pairs.start : pairs.stop + 1].to(self._hardware.device)
+                with self._hardware.autocast():
+                    pictures = pictures.permute(0, 3, 1, 2) / 255
+                    found, encoded = network(pictures, self.settings.iterations, encoded)
+                return found.permute(0, 2, 3, 1)
+
+            flows = torch.cat(self._batcher(len(batch) - 1, of)).contiguous().cpu().numpy()
             # Videos repeat frames, and a network sees some motion even there.
             flows[list(map(np.array_equal, small, small[1:]))] = 0
         if working != size:

@@ -1,6 +1,5 @@
 """SMURF's two phases of training. Neither sees a flow label."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -26,7 +25,8 @@ from sbfpipe.progress import Progress
 from sbfpipe.settings.schema import Recipe, SmurfSettings
 from sbfpipe.training.batches import Batch, Example
 from sbfpipe.training.loop import Epoch, train
-from sbfpipe.training.spill import Spill, Spilled
+from sbfpipe.training.resume import Resume
+from sbfpipe.training.spill import Spilled
 
 # As shares of the steps; the release has 75,000.
 _FORWARD_BACKWARD_FROM, _TEACHER_RAMP, _HALVING = 1 / 3, 1 / 12, 1 / 6
@@ -41,11 +41,12 @@ def fit_unsupervised(
     settings: SmurfSettings,
     hardware: Hardware,
     workers: int = 0,
+    resume: Resume | None = None,
 ) -> list[Epoch]:
     """From scratch. A warm-up on blurred frames comes first: where motion is small, the census
     loss alone leaves the network at zero flow for a long time."""
     network.start_training(settings.crop_size)
-    steps, curve = itertools.count(), []
+    curve, own = [], (settings, hardware, workers)
 
     def draw(generator: np.random.Generator) -> Example:
         run = runs[int(generator.integers(len(runs)))]()
@@ -53,12 +54,14 @@ def fit_unsupervised(
         return pair_example(run[start : start + 2], settings, generator)
 
     def loss_of(batch: Batch) -> Tensor:
-        return unsupervised_loss(network, batch, settings, done=next(steps) / settings.steps)
+        return unsupervised_loss(network, batch, settings, done=int(batch["step"]) / settings.steps)
 
     if settings.warmup_steps:
         rough = partial(warmup_loss, network, settings=settings)
-        curve = _train(network, rough, draw, settings.warmup_steps, settings, hardware, workers)
-    return curve + _train(network, loss_of, draw, settings.steps, settings, hardware, workers)
+        curve = _train(
+            network, rough, draw, settings.warmup_steps, *own, resume and resume.phase("warm")
+        )
+    return curve + _train(network, loss_of, draw, settings.steps, *own, resume)
 
 
 class _Pairs:
@@ -117,22 +120,27 @@ def unsupervised_loss(network: Raft, batch: Batch, settings: SmurfSettings, done
 def fit_multi_frame(
     network: Raft,
     runs: Sequence[Spilled],
-    spill: Spill,
+    resume: Resume,
     settings: SmurfSettings,
     hardware: Hardware,
     workers: int = 0,
 ) -> list[Epoch]:
     """Label `runs` with the trained network's own inpainted flow, and train on those labels."""
-    own, progress, labels = settings.multi_frame, Progress(len(runs), "runs labelled"), []
-    for run in runs:
-        frames = torch.from_numpy(run()).to(hardware.device).permute(0, 3, 1, 2) / 255
-        flows = multi_frame_labels(network, frames, settings.iterations, own.fit_steps, hardware)
-        labels.append(spill.add(flows.permute(0, 2, 3, 1).half().cpu().numpy()))
+    own, progress = settings.multi_frame, Progress(len(runs), "runs labelled")
+    labels = [resume.phase(f"labels{number}") for number in range(len(runs))]
+    for number, (run, label) in enumerate(zip(runs, labels, strict=True)):
+        if label.load() is None:
+            torch.manual_seed(settings.seed + number)
+            frames = torch.from_numpy(run()).to(hardware.device).permute(0, 3, 1, 2) / 255
+            flows = multi_frame_labels(
+                network, frames, settings.iterations, own.fit_steps, hardware
+            )
+            label.save(flows.permute(0, 2, 3, 1).half().cpu().contiguous())
         progress.advance()
 
     def draw(generator: np.random.Generator) -> Example:
         chosen = int(generator.integers(len(runs)))
-        run, flows = runs[chosen](), labels[chosen]()
+        run, flows = runs[chosen](), labels[chosen].load().numpy()
         inner = generator.integers(len(flows))
         return labelled_example(run[inner + 1 : inner + 3], flows[inner], settings, generator)
 
@@ -141,7 +149,9 @@ def fit_multi_frame(
         label = batch["label"].permute(0, 3, 1, 2)
         return losses.over_iterations([(flow - label).abs().mean() for flow in flows])
 
-    return _train(network, loss_of, draw, own.steps, settings, hardware, workers)
+    return _train(
+        network, loss_of, draw, own.steps, settings, hardware, workers, resume.phase("multi")
+    )
 
 
 def _visibility(flow: Tensor, settings: SmurfSettings, done: float) -> Tensor:
@@ -165,6 +175,7 @@ def _train(
     settings: SmurfSettings,
     hardware: Hardware,
     workers: int,
+    resume: Resume | None,
 ) -> list[Epoch]:
     epochs = math.ceil(steps / _STEPS_AN_EPOCH)
     recipe = Recipe(
@@ -175,5 +186,5 @@ def _train(
     slots = range(steps // epochs * settings.batch_size)
     return train(
         network, loss_of, lambda _, generator: draw(generator), slots, recipe, hardware,
-        settings.seed, workers,
+        settings.seed, workers, resume,
     )  # fmt: skip

@@ -1,6 +1,7 @@
 """A person detector from any object-detection model of the transformers library."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from sbfpipe.arrays import Floats, Image
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 
 _FIX = (
     "Set pose.detector to a whole object-detection model, such as "
@@ -42,6 +44,7 @@ class TransformersDetector:
             )
         self._model = for_inference(model, hardware)
         self._size, self._threshold, self._hardware = size, threshold, hardware
+        self._batcher = Batcher("The detector", hardware.device)
 
     @torch.inference_mode()
     def __call__(self, frames: Sequence[Image], size: int | None = None) -> list[Floats]:
@@ -51,13 +54,18 @@ class TransformersDetector:
         method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
         resized = [cv2.resize(frame, shape, interpolation=method) for frame in frames]
         inputs = self._processor(images=resized, do_resize=False, return_tensors="pt")
-        pixels = inputs["pixel_values"].to(self._hardware.device, memory_format=torch.channels_last)
-        with self._hardware.autocast():
-            outputs = self._model(pixel_values=pixels)
-        outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
-        found = self._processor.post_process_object_detection(
-            outputs, threshold=self._threshold, target_sizes=[(height, width)] * len(frames)
-        )
+
+        def detect(part: slice) -> list[dict[str, torch.Tensor]]:
+            pixels = inputs["pixel_values"][part]
+            pixels = pixels.to(self._hardware.device, memory_format=torch.channels_last)
+            with self._hardware.autocast():
+                outputs = self._model(pixel_values=pixels)
+            outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
+            return self._processor.post_process_object_detection(
+                outputs, threshold=self._threshold, target_sizes=[(height, width)] * len(pixels)
+            )
+
+        found = chain.from_iterable(self._batcher(len(frames), detect))
         return [
             each["boxes"].cpu().numpy()[np.isin(each["labels"].cpu().numpy(), self._people)]
             for each in found

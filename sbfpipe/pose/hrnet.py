@@ -13,6 +13,7 @@ from sbfpipe.hardware import Hardware
 from sbfpipe.models import hrnet
 from sbfpipe.models.costs import Cost, cost_of
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.training.weights import load_published
 
@@ -41,6 +42,7 @@ class HrnetPose:
             self._as_loaded, weights, {r"^(keypoint_)?head\.": ""}, r"data_preprocessor\..*"
         )
         self._network, self._hardware = for_inference(self._as_loaded, hardware), hardware
+        self._batcher = Batcher("HRNet", hardware.device, _BATCH_PERSONS[hardware.device.type])
 
     @torch.inference_mode()
     def __call__(self, frames: Sequence[Image], boxes: Sequence[Floats]) -> Floats:
@@ -50,9 +52,8 @@ class HrnetPose:
         origins = corners.mean(axis=1) - steps * _INPUT / 2
         crops = torch.from_numpy(np.stack(list(map(_crop, shown, origins, steps))))
         device = self._hardware.device
-        batches = crops.split(_BATCH_PERSONS[device.type])
-        peaks = torch.cat([_peaks(self._heatmaps(batch.to(device))) for batch in batches])
-        joints = peaks.cpu().numpy()
+        peaks = self._batcher(len(crops), lambda it: _peaks(self._heatmaps(crops[it].to(device))))
+        joints = torch.cat(peaks).cpu().numpy()
         joints[..., :2] = origins[:, None] + _STRIDE * steps[:, None] * joints[..., :2]
         return joints
 

@@ -10,6 +10,7 @@ from sbfpipe.arrays import Floats
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.dstformer import MAX_FRAMES, WIDTHS, DstFormer
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 from sbfpipe.pickles import read_state_dict
 from sbfpipe.pose.layouts import H36M
 from sbfpipe.pose.skeletons import Skeletons
@@ -38,6 +39,7 @@ class Lifter:
         self._network = for_inference(network, hardware)
         self._network.head = network.head.to(hardware.device)  # in float32
         self._settings, self._hardware = settings, hardware
+        self._batcher = Batcher("The lifter", hardware.device)
 
     def __call__(self, skeletons: Skeletons) -> Skeletons:
         """In units of half the clip's extent, with y down and z away from the camera."""
@@ -76,7 +78,8 @@ class Lifter:
     def _run(self, joints: Floats) -> Floats:
         batch = torch.from_numpy(joints).to(self._hardware.device).reshape(-1, *joints.shape[-3:])
         with self._hardware.autocast():
-            return self._network(batch).cpu().numpy().reshape(joints.shape)
+            lifted = self._batcher(len(batch), lambda part: self._network(batch[part]))
+        return torch.cat(lifted).cpu().numpy().reshape(joints.shape)
 
 
 def coco_to_h36m(joints: Floats) -> Floats:

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from sbfpipe.arrays import Floats, Image
 from sbfpipe.downloads import WeightsFile
-from sbfpipe.errors import SbfpipeError
+from sbfpipe.errors import SbfpipeError, is_out_of_memory
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.costs import Cost
+from sbfpipe.models.memory import Batcher
 from sbfpipe.settings.load import shipped
 from sbfpipe.settings.schema import PoseSettings
 from sbfpipe.training.weights import fitting_state, read_published
@@ -45,6 +47,7 @@ class MmposePose:
             command = [str(python), "-I", "-Wignore", str(worker), str(theirs.fileno())]
             process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdout=2)
         weakref.finalize(self, _stop, process)
+        self._batcher = Batcher("mmpose", hardware.device)
         self._config = settings.config or _RTMPOSE
         # The checkpoint is read here, where no code in it can run, and checked key by key.
         state = read_published(weights, _OLD_NAMES, r"data_preprocessor\..*")
@@ -54,7 +57,10 @@ class MmposePose:
         self._ask("load", {key: tensor.float().numpy() for key, tensor in state.items()})
 
     def __call__(self, frames: Sequence[Image], boxes: Sequence[Floats]) -> Floats:
-        return self._ask("estimate", [it for it in zip(frames, boxes, strict=True) if len(it[1])])
+        shown = [it for it in zip(frames, boxes, strict=True) if len(it[1])]
+        return np.concatenate(
+            self._batcher(len(shown), lambda it: self._ask("estimate", shown[it]))
+        )
 
     def cost(self) -> Cost:
         return self._ask("cost")
@@ -66,6 +72,8 @@ class MmposePose:
                 failure, answer = self._pipe.recv()
             except (EOFError, OSError):
                 failure = "its process ended; `make mmpose` creates its environment anew"
+        if is_out_of_memory(RuntimeError(failure)):
+            raise MemoryError(failure)
         if failure:
             raise SbfpipeError(
                 f"mmpose cannot run {self._config}: {failure}. Set pose.config to the file or name "

@@ -340,6 +340,8 @@ class Settings(Section):
     layout: Name | None
     layouts: dict[Name, LayoutSettings]
     out: UserPath
+    cache: UserPath | None
+    cache_read_only: bool
     preset: str
     splits: Names | None
     per_stream: dict[Name, Tree]  # before `streams`, which reads it
@@ -351,6 +353,7 @@ class Settings(Section):
     max_clip_seconds: PositiveFloat
     decoder_timeout: Annotated[float, Field(ge=1, le=86_400)]
     device: Literal["auto", "cpu", "cuda"]
+    stream_devices: Annotated[int, Field(ge=1, le=16)]
     precision: Literal["auto", "float32", "bfloat16"]
     region: Region
     pose: PoseSettings
@@ -384,6 +387,13 @@ class Settings(Section):
                 "your keypoints are for the videos' own frames, so unset one of the two"
             )
         return fps
+
+    @field_validator("cache_read_only")
+    @classmethod
+    def _has_a_cache(cls, read_only: bool, known: ValidationInfo) -> bool:
+        if read_only and not known.data.get("cache"):
+            raise ValueError("it is for a shared cache; set `cache` to that folder, or unset this")
+        return read_only
 
     @property
     def only_evaluates(self) -> bool:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sbfpipe.arrays import Image
+from sbfpipe.arrays import Bools, Floats, Image
 from sbfpipe.flow.estimators import FlowEstimator
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.schema import Region
 from sbfpipe.sfsnet.crops import ClipCrop
@@ -26,6 +27,7 @@ class MapExtractor:
     ) -> None:
         self._network = for_inference(network, hardware)
         self._flow, self._hardware, self._region = flow, hardware, region
+        self._batcher = Batcher("SFSNet", hardware.device)
 
     def __call__(self, footage: Footage | Path, skeletons: Skeletons) -> Maps:
         return _joined(self.parts(footage, skeletons))
@@ -46,13 +48,18 @@ class MapExtractor:
     @torch.inference_mode()
     def _parts(self, crop: ClipCrop, images: Iterable[Image]) -> Iterator[Maps]:
         """Frame t's flow map is the motion to t + 1, so the last one is empty."""
-        device = self._hardware.device
         mask = np.packbits(crop.mask(self._network.map_size(crop.size)), axis=-1)
         for run, flows in self._flow.batches(images):
-            inputs = np.stack(run), crop.motion(flows, self._flow.settings)
+            maps = self._maps(np.stack(run), crop.motion(flows, self._flow.settings))
+            yield Maps(np.packbits(maps, axis=-1) & mask, crop.box)
+
+    def _maps(self, images: Image, motion: Floats) -> Bools:
+        def of(part: slice) -> torch.Tensor:
+            inputs = (torch.from_numpy(array[part]) for array in (images, motion))
             with self._hardware.autocast():
-                maps = self._network(*(torch.from_numpy(array).to(device) for array in inputs))
-            yield Maps(np.packbits(maps.contiguous().cpu().numpy(), axis=-1) & mask, crop.box)
+                return self._network(*(tensor.to(self._hardware.device) for tensor in inputs))
+
+        return torch.cat(self._batcher(len(images), of)).contiguous().cpu().numpy()
 
 
 def _joined(parts: Iterable[Maps]) -> Maps:

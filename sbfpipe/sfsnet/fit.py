@@ -12,6 +12,7 @@ from sbfpipe.sfsnet.losses import LAMBDA_SCALE, binary_loss, scale_loss
 from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
 from sbfpipe.training.batches import Batch, Example
 from sbfpipe.training.loop import Augment, Epoch, Item, train
+from sbfpipe.training.resume import Resume
 from sbfpipe.training.spill import Spilled
 
 
@@ -21,6 +22,7 @@ def fit_flow_branch(
     settings: SfsnetSettings,
     hardware: Hardware,
     workers: int = 0,
+    resume: Resume | None = None,
 ) -> list[Epoch]:
     def augment(motion: Spilled, generator: np.random.Generator) -> Example:
         return flow_example(motion(), generator)
@@ -30,7 +32,9 @@ def fit_flow_branch(
         return binary_loss(logits, batch["flow_positive"], batch["flow_negative"])
 
     recipe = settings.flow_training
-    return train(branch, loss_of, augment, motions, recipe, hardware, settings.seed, workers)
+    return train(
+        branch, loss_of, augment, motions, recipe, hardware, settings.seed, workers, resume
+    )
 
 
 def fit_image_branch(
@@ -40,6 +44,7 @@ def fit_image_branch(
     settings: SfsnetSettings,
     hardware: Hardware,
     workers: int = 0,
+    resume: Resume | None = None,
 ) -> list[Epoch]:
     def loss_of(batch: Batch) -> Tensor:
         """Eq. 10."""
@@ -51,4 +56,4 @@ def fit_image_branch(
         return LAMBDA_SCALE * of_scale + of_body
 
     recipe = settings.image_training
-    return train(branch, loss_of, augment, items, recipe, hardware, settings.seed, workers)
+    return train(branch, loss_of, augment, items, recipe, hardware, settings.seed, workers, resume)

@@ -3,6 +3,7 @@
 # Jobs get the settings through the environment: on the command line they would have to survive
 # a shell, and as a rule's parameter any change would rerun every rule.
 SETTINGS_VARIABLE = "SBFPIPE_SETTINGS"
+PLAN_VARIABLE = "SBFPIPE_PLAN"  # the folder of the plan that `sbfpipe run` has made already
 
 # Have glibc reuse freed tensors' memory: by default each step gets fresh pages from the kernel,
 # and faulting those in costs a tenth of its time. Other C libraries ignore these.

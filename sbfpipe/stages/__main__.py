@@ -1,39 +1,44 @@
-"""How a rule starts its stage: `python -m sbfpipe.stages THREADS MODULE.FUNCTION [WILDCARD...]`.
+"""How a rule starts its stage: `python -m sbfpipe.stages THREADS GPUS STAGE [WILDCARD...]`.
+
+A stage is MODULE.FUNCTION.
 
 Progress and errors go to standard output, which is the terminal, and to standard error, which
 the rule sends to its log. Tracebacks and the libraries' chatter go to the log alone.
 """
 
 import json
-import logging
 import os
 import sys
 import traceback
 from importlib import import_module
 
-from sbfpipe.errors import SbfpipeError
-from sbfpipe.progress import log
+from sbfpipe.cards import leased, visible_cards
+from sbfpipe.errors import explain
+from sbfpipe.files import digest
+from sbfpipe.outputs import Outputs
+from sbfpipe.progress import log, show_log
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages import SETTINGS_VARIABLE
-from sbfpipe.stages.job import Job
+from sbfpipe.stages.job import Job, waiting_for
 
 
-def main(threads: str, stage: str, *wildcards: str) -> int:
+def main(threads: str, gpus: str, stage: str, *wildcards: str) -> int:
     module, function = stage.split(".")
-    name = " ".join([function, *wildcards])
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    for stream in (sys.stdout, sys.stderr):
-        handler = logging.StreamHandler(stream)
-        handler.setFormatter(logging.Formatter(f"%(asctime)s [{name}] %(message)s", "%H:%M:%S"))
-        log.addHandler(handler)
+    show_log(" ".join([function, *wildcards]))
     try:
         settings = Settings.model_validate(json.loads(os.environ[SETTINGS_VARIABLE]))
-        job = Job(settings, int(threads))
-        getattr(import_module(f"sbfpipe.stages.{module}"), function)(job, *wildcards)
+        cards = [] if settings.device == "cpu" else visible_cards()
+        count = min(int(gpus), len(cards))
+        if cards and not count and "SLURM_JOB_ID" not in os.environ:  # Slurm gives it its own
+            settings = settings.model_copy(update={"device": "cpu"})
+        # A job can outlive the Snakemake that started it. Its successor then finds the work done.
+        lock = Outputs(settings.out).locks / digest(stage, wildcards)
+        with waiting_for(lock, "the same job of an earlier run"), leased(cards, count):
+            job = Job(settings, int(threads), count)
+            getattr(import_module(f"sbfpipe.stages.{module}"), function)(job, *wildcards)
     except Exception as error:
         traceback.print_exc()
-        log.error(f"Error: {error}" if isinstance(error, SbfpipeError) else f"Error: {error!r}")
+        log.error(f"Error: {explain(error)}")
         return 1
     return 0
 

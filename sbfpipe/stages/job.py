@@ -1,12 +1,18 @@
 """What every stage is given, and the helpers that stages share."""
 
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from filelock import FileLock, Timeout
+
+from sbfpipe.cache.sharing import planned_sharing
 from sbfpipe.cache.store import Store
 from sbfpipe.datasets.load import chosen_splits
 from sbfpipe.datasets.table import ClipTable
@@ -34,10 +40,37 @@ def with_a_second_try(decoding: Callable[[], Result]) -> Result:
         return decoding()
 
 
+def on_first_use(load: Callable[[], Result]) -> Callable[[], Result]:
+    """For any number of threads. A job that finds all its clips cached then loads no model."""
+    lock, once = threading.Lock(), cache(load)
+
+    def loaded() -> Result:
+        with lock:
+            return once()
+
+    return loaded
+
+
+@contextmanager
+def waiting_for(file: Path, holder: str) -> Iterator[None]:
+    """A lock that ends with its process."""
+    lock = FileLock(file, mode=0o666)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.info(f"waiting for {holder} to end")
+        lock.acquire(poll_interval=1)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 @dataclass(frozen=True)
 class Job:
     settings: Settings
     threads: int = 1
+    cards: int = 0  # leased for it
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -45,7 +78,8 @@ class Job:
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.outputs.cache)
+        own, settings = self.outputs.cache, self.settings
+        return Store(own, planned_sharing(own, settings.cache, settings.cache_read_only))
 
     @cached_property
     def table(self) -> ClipTable:
@@ -82,6 +116,21 @@ class Job:
             "versions": {name: version(name) for name in _RECORDED_PACKAGES},
             "settings": self.settings.model_dump(mode="json"),
         }
+
+    @staticmethod
+    def made_with(
+        stage_version: int,
+        settings: Mapping[str, object],
+        weights: Sequence[str] = (),
+        hardware: "Hardware | None" = None,
+    ) -> dict[str, object]:
+        """The provenance of a cache entry. `weights` are their hashes."""
+        made_with: dict[str, object] = {
+            "sbfpipe": version("sbfpipe"),
+            "stage_version": stage_version,
+        }
+        made_with |= {"settings": dict(settings), "weights": [it[:12] for it in weights]}
+        return made_with | ({"device": str(hardware)} if hardware else {})
 
     def each_clip(self, work: Callable[[Item], Result], clips: Sequence[Item]) -> Iterator[Result]:
         """One clip a thread, with progress. Decoders and networks all release the GIL."""

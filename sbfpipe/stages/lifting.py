@@ -1,24 +1,36 @@
 """Cached 2D skeletons to cached 3D ones."""
 
+from collections.abc import Callable
+
+from sbfpipe.cache.store import MadeWith
 from sbfpipe.files import digest, read_json, sha256, write_json
+from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, read_receipts
-from sbfpipe.stages.job import Job
+from sbfpipe.stages.job import Job, on_first_use
 from sbfpipe.weights import fetch_lifter
 
 
 def lift_skeletons(job: Job, batch: str) -> None:
-    from sbfpipe.pose.lifter import Lifter, load_dstformer
-
     settings, store = job.settings.lifter, job.store
-    file = fetch_lifter(settings)
-    lift = Lifter(load_dstformer(file, settings.model), settings, job.hardware(torch_threads=1))
-    recipe = digest(versions.LIFTING, settings.model_dump(exclude={"weights"}), sha256(file))
+    file, own = fetch_lifter(settings), settings.model_dump(exclude={"weights"})
+    weights = sha256(file)
+    recipe = digest(versions.LIFTING, own, weights)
+
+    @on_first_use
+    def loaded() -> tuple[Callable[[Skeletons], Skeletons], MadeWith]:
+        from sbfpipe.pose.lifter import Lifter, load_dstformer
+
+        hardware = job.hardware(torch_threads=1)
+        lift = Lifter(load_dstformer(file, settings.model), settings, hardware)
+        return lift, job.made_with(versions.LIFTING, own, [weights], hardware)
 
     def lift_entry(skeletons_key: str) -> tuple[str, str]:
         key = digest(recipe, skeletons_key)
         if key not in store.lifted:
-            store.write_skeletons(key, lift(store.read_skeletons(skeletons_key)), lifted=True)
+            lift, made_with = loaded()
+            lifted = lift(store.read_skeletons(skeletons_key))
+            store.write_skeletons(key, lifted, lifted=True, made_with=made_with)
         return skeletons_key, key
 
     outcomes: dict[str, Outcome] = read_json(job.outputs.receipt("skeletons", batch))

@@ -8,7 +8,33 @@ from sbfpipe.datasets.table import ClipTable
 from sbfpipe.outputs import Outputs
 from sbfpipe.progress import log
 from sbfpipe.settings.schema import Settings
+from sbfpipe.stages.job import Job
+from sbfpipe.stages.stream_inputs import input_of
 from sbfpipe.weights import fetch_flow, fetch_lifter, pose_fingerprints
+
+
+def check_device(settings: Settings) -> None:
+    if settings.device == "cuda":
+        from sbfpipe.hardware import choose_hardware
+
+        choose_hardware("cuda")
+
+
+def fetch_weights(job: Job) -> None:
+    """All that a whole run would download, for a machine that will have no network."""
+    settings, table = job.settings, job.table
+    rules = (
+        {"lift_skeletons"}
+        if any(input_of(it, table, settings).is_lifted for it in settings.streams)
+        else set()
+    )
+    if not table.skeletons:
+        rules |= set() if settings.keypoints else {"extract_skeletons"}
+        rules |= (
+            {"extract_maps", "train_smurf"} if settings.flow.is_trained_here else {"extract_maps"}
+        )
+        rules |= set() if settings.sfsnet.checkpoint else {"train_image_branch", "join_sfsnet"}
+    check_weights(settings, table, rules, [])
 
 
 def check_weights(

@@ -1,7 +1,6 @@
 """SFSNet's two stages, each on its own data or on the first split's training clips. No label
 is ever seen. The branches share no weights, so training one leaves the other frozen."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -12,9 +11,7 @@ import torch
 from sbfpipe.arrays import Floats
 from sbfpipe.datasets.load import flow_training_clips
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.files import write_json
 from sbfpipe.flow.estimators import FlowEstimator
-from sbfpipe.hardware import Hardware
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import log
 from sbfpipe.sfsnet import coco, examples
@@ -25,11 +22,11 @@ from sbfpipe.sfsnet.fit import fit_flow_branch, fit_image_branch
 from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
 from sbfpipe.stages import states
 from sbfpipe.stages.drawing import Drawn, draw_from_videos
+from sbfpipe.stages.extractor_files import ExtractorRun
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.shared_extractors import adopt_or_train
 from sbfpipe.training.batches import Example
-from sbfpipe.training.loop import Epoch
 from sbfpipe.training.spill import Spill, Spilled
-from sbfpipe.training.weights import save_weights
 from sbfpipe.video.footage import Footage
 from sbfpipe.weights import fetch_flow
 
@@ -38,7 +35,19 @@ _FEWEST_FRAMES_A_CLIP = 4
 
 
 def train_flow_branch(job: Job) -> None:
-    started, settings = time.perf_counter(), job.settings.sfsnet
+    state, is_own = states.flow_branch_state(job.settings), not job.settings.sfsnet.flow_data
+    run = ExtractorRun(job, job.outputs.flow_branch, state)
+    adopt_or_train(job, "flow_branch", state, lambda: _train_flow_branch(job, run), is_own)
+
+
+def train_image_branch(job: Job) -> None:
+    state, is_own = states.image_branch_state(job.settings), not job.settings.sfsnet.image_data
+    run = ExtractorRun(job, job.outputs.image_branch, state)
+    adopt_or_train(job, "image_branch", state, lambda: _train_image_branch(job, run), is_own)
+
+
+def _train_flow_branch(job: Job, run: ExtractorRun) -> None:
+    settings = job.settings.sfsnet
     hardware, workers = job.training_hardware()
     flow = FlowEstimator(job.settings.flow, hardware, fetch_flow(job.settings.flow, job.outputs))
     spill, wanted = Spill(job.outputs.work), settings.max_frames // _FRAMES_A_FLOW
@@ -56,9 +65,9 @@ def train_flow_branch(job: Job) -> None:
     torch.set_num_threads(1)  # each clip has a thread
     if settings.flow_data:
         clips = flow_training_clips(job.settings)
-        motions, seen = draw_from_videos(job, clips, central, wanted, settings.seed)
+        motions, run.seen = draw_from_videos(job, clips, central, wanted, settings.seed)
     else:
-        motions, seen = _draw_from_own_clips(job, around, wanted, fewest_a_clip=1)
+        motions, run.seen = _draw_from_own_clips(job, around, wanted, fewest_a_clip=1)
     if len(motions) < 2:
         raise SbfpipeError(f"{settings.flow_data} has no videos to read. Check sfsnet.flow_data.")
 
@@ -66,22 +75,22 @@ def train_flow_branch(job: Job) -> None:
     torch.manual_seed(settings.seed)
     branch = FlowBranch(settings.network)
     log.info(f"on {len(motions)} frames")
-    curve = fit_flow_branch(branch, motions, settings, hardware, workers)
-    files, state = job.outputs.flow_branch, states.flow_branch_state(job.settings)
-    save_weights(branch.state_dict(), files.weights, {})
-    write_json(files.record, _record(job, state, seen, len(motions), curve, started, hardware))
+    resume = run.resume(len(motions))
+    curve = fit_flow_branch(branch, motions, settings, hardware, workers, resume)
+    run.finish(branch, {}, hardware, len(motions), loss=curve)
 
 
-def train_image_branch(job: Job) -> None:
-    started, settings = time.perf_counter(), job.settings.sfsnet
+def _train_image_branch(job: Job, run: ExtractorRun) -> None:
+    settings = job.settings.sfsnet
     items: Sequence[Any]
     example: Callable[..., Example]
-    seen: dict[str, str] = {}
     if settings.annotations:
         items, example = coco.read_persons(settings.annotations), coco.person_example
     else:
         draw = partial(examples.draw_frames, spill=Spill(job.outputs.work))
-        items, seen = _draw_from_own_clips(job, draw, settings.max_frames, _FEWEST_FRAMES_A_CLIP)
+        items, run.seen = _draw_from_own_clips(
+            job, draw, settings.max_frames, _FEWEST_FRAMES_A_CLIP
+        )
         example = examples.frame_example
 
     def augment(item: Any, generator: np.random.Generator) -> Example:
@@ -91,10 +100,9 @@ def train_image_branch(job: Job) -> None:
     torch.manual_seed(settings.seed)
     branch = ImageBranch(pretrained_backbone(settings), settings.network)
     log.info(f"on {len(items)} {'annotated people' if settings.image_data else 'frames'}")
-    curve = fit_image_branch(branch, augment, items, settings, hardware, workers)
-    files, state = job.outputs.image_branch, states.image_branch_state(job.settings)
-    save_weights(branch.state_dict(), files.weights, describe(settings.network, branch))
-    write_json(files.record, _record(job, state, seen, len(items), curve, started, hardware))
+    resume = run.resume(len(items), not settings.annotations and job.settings.pose.model_dump())
+    curve = fit_image_branch(branch, augment, items, settings, hardware, workers, resume)
+    run.finish(branch, describe(settings.network, branch), hardware, len(items), loss=curve)
 
 
 def _draw_from_own_clips(
@@ -124,22 +132,3 @@ def _draw_from_own_clips(
             f"{job.outputs.clips} gives the reason for each of the others."
         )
     return drawn, seen
-
-
-def _record(
-    job: Job,
-    state: str,
-    seen: dict[str, str],
-    count: int,
-    curve: list[Epoch],
-    started: float,
-    hardware: Hardware,
-) -> dict[str, object]:
-    return {
-        "state": state,
-        "clips": seen,
-        "examples": count,
-        "loss": [epoch.loss for epoch in curve],
-        "seconds": time.perf_counter() - started,
-        **job.provenance(hardware),
-    }

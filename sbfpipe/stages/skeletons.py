@@ -2,34 +2,48 @@
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 
+from sbfpipe.cache.store import MadeWith
 from sbfpipe.datasets.keypoints.index import KeypointIndex
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow
-from sbfpipe.errors import ClipError
+from sbfpipe.errors import ClipError, SbfpipeError
 from sbfpipe.files import digest, read_json, write_csv, write_json
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import Progress, log
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes
-from sbfpipe.stages.job import Job, with_a_second_try
+from sbfpipe.stages.job import Job, on_first_use, with_a_second_try
 from sbfpipe.video.footage import Footage
+
+Made = tuple[Skeletons, MadeWith]
 
 
 def extract_skeletons(job: Job, batch: str) -> None:
-    from sbfpipe.pose.extract import SkeletonExtractor
-
-    settings = job.settings
-    hardware, exact = job.hardware(torch_threads=1), settings.precision != "bfloat16"
-    extractor = SkeletonExtractor(settings.pose, hardware, job.threads, exact)
+    settings, weights = job.settings, read_json(job.outputs.pose_weights)
     # Weights count by their content, not by their name or place.
-    recipe = digest(
-        versions.SKELETONS,
-        settings.pose.model_dump(exclude={"weights", "detector", "config", "environment"}),
-        read_json(job.outputs.pose_weights),
-        settings.fps,
-    )
-    _from_videos(job, batch, into_batches(job.table)[batch], lambda _: (recipe, extractor))
+    own = settings.pose.model_dump(exclude={"weights", "detector", "config", "environment"})
+    recipe = digest(versions.SKELETONS, own, weights, settings.fps)
+
+    @on_first_use
+    def loaded() -> tuple[Callable[[Footage], Skeletons], MadeWith]:
+        from sbfpipe.pose.extract import SkeletonExtractor
+        from sbfpipe.weights import pose_fingerprints
+
+        if pose_fingerprints(settings.pose) != weights:
+            job.outputs.pose_weights.unlink()
+            raise SbfpipeError("The pose or detector weights have changed. Run again to use them.")
+        hardware, exact = job.hardware(torch_threads=1), settings.precision != "bfloat16"
+        named = own | {"detector": Path(settings.pose.detector).name, "fps": settings.fps}
+        made_with = job.made_with(versions.SKELETONS, named, weights, hardware)
+        return SkeletonExtractor(settings.pose, hardware, job.threads, exact), made_with
+
+    def make(footage: Footage) -> Made:
+        extractor, made_with = loaded()
+        return extractor(footage), made_with
+
+    _from_videos(job, batch, into_batches(job.table)[batch], lambda _: (recipe, make))
 
 
 def attach_keypoints(job: Job) -> None:
@@ -38,11 +52,12 @@ def attach_keypoints(job: Job) -> None:
     from sbfpipe.pose.given import given_skeletons
 
     index, persons = KeypointIndex(job.settings, job.table.clips), job.settings.pose.max_persons
+    made_with = job.made_with(versions.SKELETONS, {"keypoints": "given", "max_persons": persons})
 
-    def source_of(clip: ClipRow) -> tuple[str, Callable[[Footage], Skeletons]]:
+    def source_of(clip: ClipRow) -> tuple[str, Callable[[Footage], Made]]:
         given = index.read(clip)
         recipe = digest(versions.SKELETONS, given.fingerprint(), persons)
-        return recipe, lambda footage: given_skeletons(given, footage, persons)
+        return recipe, lambda footage: (given_skeletons(given, footage, persons), made_with)
 
     for batch, clips in into_batches(job.table).items():
         _from_videos(job, batch, clips, source_of)
@@ -52,7 +67,7 @@ def _from_videos(
     job: Job,
     batch: str,
     clips: list[ClipRow],
-    source_of: Callable[[ClipRow], tuple[str, Callable[[Footage], Skeletons]]],
+    source_of: Callable[[ClipRow], tuple[str, Callable[[Footage], Made]]],
 ) -> None:
     """`source_of` gives what makes a clip's skeletons, after a fingerprint of it."""
 
@@ -62,7 +77,10 @@ def _from_videos(
             video, (recipe, make) = footage.fingerprint(), source_of(clip)
             key = digest(recipe, video)
             if key not in job.store.skeletons:
-                job.store.write_skeletons(key, with_a_second_try(lambda: make(footage)))
+                skeletons, made_with = with_a_second_try(lambda: make(footage))
+                if footage.fingerprint() != video:
+                    raise SbfpipeError(f"{footage.path} changed while it was read. Run again.")
+                job.store.write_skeletons(key, skeletons, made_with=made_with)
         except ClipError as error:
             return _failure(error)
         return _outcome(job, key, video)
@@ -76,6 +94,7 @@ def import_skeletons(job: Job, batch: str) -> None:
     assert job.table.skeletons
     clips = into_batches(job.table)[batch]
     progress, outcomes = Progress(len(clips), "clips"), {}
+    made_with = job.made_with(versions.IMPORT, {"imported": job.table.skeletons.name})
     for clip_id, found in read_skeletons(clips, job.table.skeletons, job.settings):
         if isinstance(found, ClipError):
             outcomes[clip_id] = _failure(found)
@@ -84,7 +103,7 @@ def import_skeletons(job: Job, batch: str) -> None:
             content = hashlib.sha256(joints.tobytes()).hexdigest()
             key = digest(content, joints.shape, found.layout, found.size)
             if key not in job.store.skeletons:
-                job.store.write_skeletons(key, found)
+                job.store.write_skeletons(key, found, made_with=made_with)
             outcomes[clip_id] = _outcome(job, key, video="")
         progress.advance()
     write_json(job.outputs.receipt("skeletons", batch), outcomes)

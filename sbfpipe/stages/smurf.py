@@ -1,21 +1,19 @@
 """Train SMURF on the first split's training clips. It needs no label and no skeleton."""
 
-import time
-
 import numpy as np
 import torch
 
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.files import write_json
 from sbfpipe.flow.examples import draw_runs
 from sbfpipe.flow.fit import fit_multi_frame, fit_unsupervised
 from sbfpipe.flow.raft import Raft
 from sbfpipe.progress import log
 from sbfpipe.stages.drawing import draw_from_videos
+from sbfpipe.stages.extractor_files import ExtractorRun
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.shared_extractors import adopt_or_train
 from sbfpipe.stages.states import smurf_state
 from sbfpipe.training.spill import Spill, Spilled
-from sbfpipe.training.weights import save_weights
 from sbfpipe.video.decode import Video
 from sbfpipe.video.footage import Footage
 
@@ -23,7 +21,12 @@ _RUN_FRAMES = 6
 
 
 def train_smurf(job: Job) -> None:
-    started = time.perf_counter()
+    state = smurf_state(job.settings)
+    run = ExtractorRun(job, job.outputs.smurf, state)
+    adopt_or_train(job, "smurf", state, lambda: _train(job, run))
+
+
+def _train(job: Job, training: ExtractorRun) -> None:
     settings, spill = job.settings.smurf, Spill(job.outputs.work)
 
     def draw(
@@ -36,7 +39,7 @@ def train_smurf(job: Job) -> None:
 
     clips = job.table.part(job.splits[0], "train")
     wanted = settings.max_frames // _RUN_FRAMES
-    drawn, seen = draw_from_videos(job, clips, draw, wanted, settings.seed)
+    drawn, training.seen = draw_from_videos(job, clips, draw, wanted, settings.seed)
     runs, longer = [run for run, _ in drawn], [run for run, length in drawn if length > 2]
     if not longer:
         raise SbfpipeError(
@@ -46,23 +49,16 @@ def train_smurf(job: Job) -> None:
 
     hardware, workers = job.training_hardware()
     torch.manual_seed(settings.seed)
-    network = Raft()
-    log.info(f"on {len(runs)} runs of frames from {len(seen)} clips")
-    curve, second_curve = fit_unsupervised(network, runs, settings, hardware, workers), []
+    network, resume = Raft(), training.resume()
+    log.info(f"on {len(runs)} runs of frames from {len(training.seen)} clips")
+    curve, second_curve = fit_unsupervised(network, runs, settings, hardware, workers, resume), []
     if settings.multi_frame.steps:
         count = max(1, settings.multi_frame.max_frames // (_RUN_FRAMES - 2))
         chosen = longer[:: max(1, len(longer) // count)][:count]
         log.info(f"multi-frame phase, on {len(chosen)} of those runs")
-        second_curve = fit_multi_frame(network, chosen, spill, settings, hardware, workers)
+        second_curve = fit_multi_frame(network, chosen, resume, settings, hardware, workers)
 
-    files = job.outputs.smurf
-    save_weights(network.state_dict(), files.weights, {"smurf": settings.model_dump()})
-    record = {
-        "state": smurf_state(job.settings),
-        "clips": seen,
-        "loss": [epoch.loss for epoch in curve],
-        "multi_frame_loss": [epoch.loss for epoch in second_curve],
-        "seconds": time.perf_counter() - started,
-        **job.provenance(hardware),
-    }
-    write_json(files.record, record)
+    description = {"smurf": settings.model_dump()}
+    training.finish(
+        network, description, hardware, len(runs), loss=curve, multi_frame_loss=second_curve
+    )

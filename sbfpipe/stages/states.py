@@ -4,12 +4,13 @@ The latter are recorded beside the weights, and tell later runs whether those st
 """
 
 import os
-from functools import cache
 from pathlib import Path
 
-from sbfpipe.files import digest, file_state, sha256
+from sbfpipe.files import digest, file_state, once_while_unchanged, sha256
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages import versions
+
+_hashed = once_while_unchanged(sha256)
 
 
 def model_state(name: str | Path | None) -> object:
@@ -62,17 +63,12 @@ def sfsnet_state(settings: Settings) -> str:
     return digest(versions.SFSNET, own, *flow_settings(settings), backbone, is_demo, *files)
 
 
-@cache
-def _hashed(file: Path, _state: object) -> str:
-    return sha256(file)
-
-
 def _content(source: str | Path | None) -> str | None:
     """Days of training hang on this, so it survives a move: a file's hash, or a mere name."""
     if source is None:
         return None
     is_readable = Path(source).is_file() and os.access(source, os.R_OK)
-    return _hashed(Path(source), file_state(source)) if is_readable else Path(source).name
+    return _hashed(Path(source)) if is_readable else Path(source).name
 
 
 def _region(settings: Settings) -> list[str]:

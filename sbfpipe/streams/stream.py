@@ -17,7 +17,7 @@ from sbfpipe.training.batches import Batch, Example
 
 @dataclass(frozen=True)
 class Source:
-    """One clip. Skeletons are small and held; maps are read for the frames that are asked for."""
+    """One clip. Its maps are read for the frames that are asked for."""
 
     skeletons: Skeletons
     read_maps: Callable[[Integers], Maps] | None = None

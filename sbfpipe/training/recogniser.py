@@ -1,7 +1,7 @@
 """Train a stream's network on labelled clips, and score clips with it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -12,11 +12,14 @@ from sbfpipe.arrays import Floats
 from sbfpipe.hardware import Hardware
 from sbfpipe.models.costs import Cost, cost_of
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 from sbfpipe.progress import Progress
 from sbfpipe.settings.schema import Recipe
 from sbfpipe.streams.stream import Source, Stream
+from sbfpipe.training import team
 from sbfpipe.training.batches import Batch, Example, collate, to_device
 from sbfpipe.training.loop import Epoch, train
+from sbfpipe.training.resume import Resume
 
 _REFIT_RATE = 0.5  # of the recipe's learning rate
 
@@ -29,17 +32,20 @@ def new_network(stream: Stream, classes: int, seed: int) -> nn.Module:
 def train_recogniser(
     stream: Stream,
     network: nn.Module,
-    examples: Sequence[tuple[Source, int]],
+    examples: Sequence[tuple[Callable[[], Source], int]],
     recipe: Recipe,
     hardware: Hardware,
     seed: int,
     workers: int = 0,
+    resume: Resume | None = None,
 ) -> list[Epoch]:
-    """`examples` are clips with their class numbers."""
+    """`examples` are clips, each read when it is needed, with their class numbers."""
 
-    def augment(labelled: tuple[Source, int], generator: np.random.Generator) -> Example:
-        source, label = labelled
-        return {**stream.training_example(source, generator), "label": np.array(label, np.int64)}
+    def augment(
+        labelled: tuple[Callable[[], Source], int], generator: np.random.Generator
+    ) -> Example:
+        read, label = labelled
+        return {**stream.training_example(read(), generator), "label": np.array(label, np.int64)}
 
     def loss_of(batch: Batch) -> Tensor:
         with torch.autocast(hardware.device.type, enabled=False):
@@ -48,7 +54,7 @@ def train_recogniser(
         smoothing = stream.settings.label_smoothing
         return F.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
 
-    return train(network, loss_of, augment, examples, recipe, hardware, seed, workers)
+    return train(network, loss_of, augment, examples, recipe, hardware, seed, workers, resume)
 
 
 def refit_recipe(recipe: Recipe, share: float) -> Recipe:
@@ -72,23 +78,30 @@ def stream_cost(stream: Stream, network: nn.Module, source: Source) -> Cost:
 
 @torch.inference_mode()
 def score_clips(
-    stream: Stream, network: nn.Module, sources: Sequence[Source], classes: int, hardware: Hardware
+    stream: Stream,
+    network: nn.Module,
+    sources: Sequence[Callable[[], Source]],
+    classes: int,
+    hardware: Hardware,
 ) -> Floats:
     """Class probabilities (clips, classes): the mean softmax over each clip's test views."""
     network = for_inference(network, hardware)
-    scores = torch.empty(len(sources), classes, device=hardware.device)
-    progress = Progress(len(sources), "clips scored")
-    # Without gradients, two training batches need less memory than one did.
-    step = max(1, 2 * stream.settings.training.batch_size // stream.settings.test_clips)
-    for start in range(0, len(sources), step):
-        chosen = sources[start : start + step]
-        examples = [example for source in chosen for example in stream.test_examples(source)]
+    own = sources[team.own_share(len(sources))]
+    scores = torch.empty(len(own), classes, device=hardware.device)
+    progress = Progress(len(own), "clips scored")
+
+    def score(part: slice) -> None:
+        examples = [example for read in own[part] for example in stream.test_examples(read())]
         batch = to_device(collate(examples), hardware.device)
         inputs = stream.test_inputs(batch, hardware.dtype)
         with hardware.autocast():
             logits = torch.stack([network(each) for each in inputs])
-        views = logits.float().softmax(-1).unflatten(1, (len(chosen), -1))
-        scores[start : start + step] = views.mean(dim=(0, 2))
-        for _ in chosen:
+        views = logits.float().softmax(-1).unflatten(1, (len(own[part]), -1))
+        scores[part] = views.mean(dim=(0, 2))
+        for _ in own[part]:
             progress.advance()
-    return scores.cpu().numpy()
+
+    # Without gradients, two training batches need less memory than one did.
+    most = max(1, 2 * stream.settings.training.batch_size // stream.settings.test_clips)
+    Batcher("Scoring", hardware.device, most)(len(own), score)
+    return np.concatenate(team.gathered(scores.cpu().numpy()))

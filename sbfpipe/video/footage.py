@@ -3,15 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from sbfpipe.errors import ClipError
-from sbfpipe.files import digest, file_state, sha256
+from sbfpipe.files import digest, once_while_unchanged, sha256
 
 _PICTURE = re.compile(r"(?!\.|flow_[xy]_)(.*\d.*)\.(?:jpe?g|png|bmp|tiff?|webp)", re.IGNORECASE)
 _NUMBER = re.compile("[0-9]+")
+
+UNOPENED = "cannot be read"  # how the reason starts where the file system is the cause
 
 Picture = tuple[list[int], str]  # the numbers in its name, and that name
 
@@ -26,7 +27,7 @@ class Footage(NamedTuple):
 
     def fingerprint(self) -> str:
         """Of its content, whatever its name. That of a whole file is its SHA-256."""
-        content = _content(self.path, file_state(self.path))
+        content = _content(self.path)
         is_whole = self.start is None and self.end is None
         return content if is_whole else digest(content, self.start, self.end)
 
@@ -46,8 +47,8 @@ def pictures_in(folder: Path) -> list[Picture]:
     return numbered_pictures(file.name for file in folder.iterdir())
 
 
-@lru_cache(maxsize=4096)  # a recording may hold hundreds of clips
-def _content(path: Path, _state: object) -> str:
+@once_while_unchanged  # a recording may hold hundreds of clips
+def _content(path: Path) -> str:
     try:
         if path.is_dir():
             return digest([sha256(path / name) for _, name in pictures_in(path)])
@@ -55,4 +56,4 @@ def _content(path: Path, _state: object) -> str:
             raise ClipError(path, "is a pipe or a device, and no file")
         return sha256(path)
     except OSError as error:
-        raise ClipError(path, f"cannot be read ({error.strerror})") from error
+        raise ClipError(path, f"{UNOPENED} ({error.strerror})") from error

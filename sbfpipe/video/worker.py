@@ -4,7 +4,9 @@ import pickle
 import signal
 import socket
 import sys
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from sbfpipe.arrays import Image
@@ -13,6 +15,7 @@ from sbfpipe.video.footage import Footage
 from sbfpipe.video.sources import Frame, PictureFolder, Source, VideoFile
 
 _SHORTFALL_SECONDS = 0.5  # valid files end up to a few frames before their stated duration
+_AHEAD_FRAMES, _AHEAD_BYTES = 64, 64 * 2**20  # decoded while the networks are busy, at most
 _SLACK_FRAMES = 0.05  # timestamps are rounded, in Matroska to milliseconds
 
 
@@ -98,11 +101,14 @@ def _answers(footage: Footage, max_side: int | None, most: int | None) -> Iterat
 
 def serve(connection: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when the other side hangs up
-    with suppress(EOFError, ConnectionError), connection.makefile("rwb") as stream:
+    sender, unsent = ThreadPoolExecutor(1), deque[Future[None]]()
+    with suppress(EOFError, ConnectionError), connection.makefile("rb") as requests:
         while True:
-            for answer in _answers(*pickle.load(stream)):
-                pickle.dump(answer, stream, protocol=5)
-                stream.flush()
+            for answer in _answers(*pickle.load(requests)):
+                message = pickle.dumps(answer, protocol=5)
+                unsent.append(sender.submit(connection.sendall, message))
+                while len(unsent) > min(_AHEAD_FRAMES, _AHEAD_BYTES // len(message)):
+                    unsent.popleft().result()
 
 
 if __name__ == "__main__":

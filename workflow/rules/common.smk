@@ -4,6 +4,7 @@ LIFTED_INDEX = out.cache / "lifted" / "zarr.json"
 MAP_INDEX = out.cache / "maps" / "zarr.json"
 SFSNET = plan.settings.sfsnet.checkpoint or out.sfsnet.weights
 SMURF = [out.smurf.weights] if plan.settings.flow.is_trained_here else []
+POSE_USES_TORCH = {plan.settings.pose.estimator, plan.settings.pose.detector} != {"blazepose"}
 
 # Missing when Snakemake's records are, as after `cp -r out/* elsewhere`. Without them it would
 # notice no change, so this has every rule run again; extraction finds its cache entries.

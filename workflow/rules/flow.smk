@@ -1,5 +1,5 @@
 # Once trained, SMURF is a plain file, as SFSNet is.
-if plan.trains_smurf:
+if "smurf" in plan.untrained:
 
     rule train_smurf:
         input:
@@ -11,9 +11,9 @@ if plan.trains_smurf:
             out.log("train_smurf"),
         params:
             state=states.smurf_state(plan.settings),
-        threads: plan.threads(1)
+        threads: allocation.threads()
         priority: 1
         resources:
-            gpu=plan.gpus_a_job,
+            gpu=allocation.gpus(),
         shell:
-            plan.command("smurf.train_smurf")
+            plan.command("smurf.train_smurf", gpu=True)

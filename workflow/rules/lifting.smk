@@ -11,12 +11,12 @@ rule lift_skeletons:
         out.log("lifted-{batch}"),
     params:
         state=plan.lifter_state(),
-    threads: plan.threads(len(plan.batches))
+    threads: allocation.threads(len(plan.batches))
     priority: 1
     resources:
-        gpu=plan.gpus_a_job,
+        gpu=allocation.gpus(),
     shell:
-        plan.command("lifting.lift_skeletons", "batch")
+        plan.command("lifting.lift_skeletons", "batch", gpu=True)
 
 
 rule index_lifted:

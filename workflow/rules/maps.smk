@@ -13,12 +13,12 @@ rule extract_maps:
         out.log("maps-{batch}"),
     params:
         state=plan.maps_state(),
-    threads: plan.threads(len(plan.batches))
+    threads: allocation.threads(len(plan.batches))
     priority: 1
     resources:
-        gpu=plan.gpus_a_job,
+        gpu=allocation.gpus(),
     shell:
-        plan.command("maps.extract_maps", "batch")
+        plan.command("maps.extract_maps", "batch", gpu=True)
 
 
 rule index_maps:

@@ -1,6 +1,7 @@
 localrules:
     create_cache,
     fetch_pose_weights,
+    weights,
 
 
 rule render_demo:
@@ -10,7 +11,7 @@ rule render_demo:
         out.log("render_demo"),
     params:
         state=plan.demo_state(),
-    threads: plan.threads(1)
+    threads: allocation.threads()
     shell:
         plan.command("prepare.render_demo")
 
@@ -21,6 +22,8 @@ rule create_cache:
         touch(RECORDS_MARK),
     log:
         out.log("create_cache"),
+    params:
+        state=plan.cache_state(),
     shell:
         plan.command("prepare.create_cache")
 
@@ -36,3 +39,10 @@ rule fetch_pose_weights:
         state=plan.pose_weights_state(),
     shell:
         plan.command("prepare.fetch_pose_weights")
+
+
+rule weights:
+    log:
+        out.log("weights"),
+    shell:
+        plan.command("preflight.fetch_weights")

@@ -17,8 +17,8 @@ rule train_stream:
         out.log("train-{split}-{stream}"),
     params:
         state=lambda wildcards: plan.stream_state(wildcards.split, wildcards.stream),
-    threads: plan.threads(len(plan.splits) * len(plan.settings.streams))
+    threads: allocation.threads(len(plan.splits) * len(plan.settings.streams), allocation.stream_devices)
     resources:
-        gpu=plan.gpus_a_job,
+        gpu=allocation.gpus(allocation.stream_devices),
     shell:
-        plan.command("recognisers.train_stream", "split", "stream")
+        plan.command("recognisers.train_stream", "split", "stream", gpu=True)

@@ -29,7 +29,7 @@ rule evaluate:
     log:
         out.log("evaluate"),
     params:
-        state=plan.results_state(),
+        state=lambda _: plan.results_state(),
     shell:
         plan.command("results.evaluate")
 
@@ -57,7 +57,7 @@ rule analyse:
     log:
         out.log("analyse"),
     params:
-        state=plan.analysis_state(),
+        state=lambda _: plan.analysis_state(),
     shell:
         plan.command("analysis.analyse")
 

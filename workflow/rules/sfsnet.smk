@@ -1,6 +1,6 @@
 # Once trained, SFSNet is a plain file: one more video must not retrain it and so redo every map.
 # So is each of its branches, while only the other one has to be trained again.
-if plan.trains_flow_branch:
+if "flow_branch" in plan.untrained:
 
     rule train_flow_branch:
         input:
@@ -12,15 +12,15 @@ if plan.trains_flow_branch:
             out.log("train_flow_branch"),
         params:
             state=states.flow_branch_state(plan.settings),
-        threads: plan.threads(1)
+        threads: allocation.threads()
         priority: 1
         resources:
-            gpu=plan.gpus_a_job,
+            gpu=allocation.gpus(),
         shell:
-            plan.command("sfsnet.train_flow_branch")
+            plan.command("sfsnet.train_flow_branch", gpu=True)
 
 
-if plan.trains_image_branch:
+if "image_branch" in plan.untrained:
 
     rule train_image_branch:
         input:
@@ -31,15 +31,15 @@ if plan.trains_image_branch:
             out.log("train_image_branch"),
         params:
             state=states.image_branch_state(plan.settings),
-        threads: plan.threads(1)
+        threads: allocation.threads()
         priority: 1
         resources:
-            gpu=plan.gpus_a_job,
+            gpu=allocation.gpus(),
         shell:
-            plan.command("sfsnet.train_image_branch")
+            plan.command("sfsnet.train_image_branch", gpu=True)
 
 
-if plan.trains_sfsnet:
+if "sfsnet" in plan.untrained:
 
     rule join_sfsnet:
         localrule: True
@@ -53,7 +53,7 @@ if plan.trains_sfsnet:
             out.log("join_sfsnet"),
         params:
             state=states.sfsnet_state(plan.settings),
-        threads: plan.threads(1)  # as index_skeletons does, for the maps
+        threads: allocation.threads()  # as index_skeletons does, for the maps
         priority: 1
         shell:
             plan.command("join.join_sfsnet")

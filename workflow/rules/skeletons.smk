@@ -29,7 +29,7 @@ elif plan.settings.keypoints:
             out.log("attach_keypoints"),
         params:
             state=lambda _: plan.keypoints_state(),
-        threads: plan.threads(1)
+        threads: allocation.threads()
         shell:
             plan.command("skeletons.attach_keypoints")
 
@@ -46,11 +46,11 @@ else:
             out.log("skeletons-{batch}"),
         params:
             state=lambda wildcards: plan.skeletons_state(wildcards.batch),
-        threads: plan.threads(len(plan.batches))
+        threads: allocation.threads(len(plan.batches), on_cards=POSE_USES_TORCH)
         resources:
-            gpu=plan.gpus_a_job,
+            gpu=allocation.gpus() if POSE_USES_TORCH else 0,
         shell:
-            plan.command("skeletons.extract_skeletons", "batch")
+            plan.command("skeletons.extract_skeletons", "batch", gpu=True)
 
 
 rule index_skeletons:
@@ -62,7 +62,7 @@ rule index_skeletons:
         out.log("index_skeletons"),
     # It needs one core. Claiming all frees them together, so that SFSNet's training can start
     # next; otherwise one-core streams keep taking each core that falls free.
-    threads: plan.threads(1)
+    threads: allocation.threads()
     shell:
         plan.command("skeletons.index_skeletons")
 
@@ -75,7 +75,7 @@ rule clip_statuses:
     log:
         out.log("clip_statuses"),
     params:
-        state=plan.table_state(),
+        state=lambda _: plan.table_state(),
     priority: 2  # a later job's error may send the user to this file
     shell:
         plan.command("skeletons.write_clip_statuses")
