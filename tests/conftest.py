@@ -7,6 +7,8 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
+pytest_plugins = ["drawn_run"]
+
 ROOT = Path(__file__).parents[1]
 
 

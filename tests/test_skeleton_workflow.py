@@ -83,6 +83,34 @@ def test_the_fuse_command_repeats_the_workflows_calibrated_result(folder):
     assert fuse_files([runs / "fused/ensembles/hdbn.h5"], "equal").summary["fused"]["top1"] == 1
 
 
+def test_a_stream_trains_in_two_processes_through_the_cluster_profile(folder, tmp_path):
+    """With a `qsub` that runs each job at once, from another folder and with no environment."""
+    (qsub := tmp_path / "qsub").write_text(
+        f'#!/bin/bash\necho "$@" >> {tmp_path}/jobs\ncd /\n'
+        'env -i HOME="$HOME" PATH="$PATH" sh "${@: -1}" >/dev/null 2>&1\necho $$\n'
+    )
+    qsub.chmod(0o755)
+    shutil.copytree(folder / "out", tmp_path / "out")
+    root, record = Path(__file__).parents[1], tmp_path / "out/runs/csv1/tdgcn_bone/run.json"
+    record.unlink()
+    shutil.rmtree(record.with_name("resume"))
+    command = [SBFPIPE.with_name("snakemake"), record.relative_to(tmp_path / "out")]
+    command += ["-s", root / "Snakefile", "--profile", root / "workflow/profiles/cluster"]
+    command += ["--seconds-between-status-checks=1", "--retries=0", "--cores=2"]
+    command += ["--configfile", folder / "short.yaml", "--config", f"data={folder / 'data'}"]
+    command += ["out=out", "device=cpu", "stream_devices=2"]
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=300)
+    [job] = (tmp_path / "jobs").read_text().splitlines()
+    assert "ncpus=2:mem=7500mb:ngpus=0 -l walltime=86400" in job
+    assert json.loads(record.read_text())["processes"] == 2
+    scores = Scores.read(record.with_name("scores.h5"))
+    right = [
+        f"A{best:03}" in id_ for id_, best in zip(scores.ids, scores.values.argmax(1), strict=True)
+    ]
+    assert np.mean(right) >= 5 / 6
+
+
 def test_other_lifter_weights_rerun_only_the_3d_stream(folder):
     other = shutil.copy(folder / "best_epoch.bin", folder / "other.bin")
     options = ["--config", folder / "short.yaml", "--dry-run"]

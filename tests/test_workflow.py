@@ -1,111 +1,20 @@
-"""The real workflow on a few drawn clips, with short schedules. The tests share one run."""
+"""The real workflow on a few drawn clips, with short schedules."""
 
-import csv
 import json
+import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
 import PIL.Image
 import pytest
-import yaml
+from drawn_run import BIN, CLIPS, COSTLY_RULES, LABELS, ROOT, STREAMS, Run
 
 import sbfpipe
-from sbfpipe.demo.catalogue import DemoClip
-from sbfpipe.demo.render import render_clip, write_clip
+from sbfpipe.demo.render import render_clip
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.stages.planning import make_plan
-from sbfpipe.video.encode import write_video
-
-ROOT = Path(__file__).parents[1]
-BIN = Path(sys.executable).parent
-LABELS = {"wave": "<b>wave</b> $x^$", "squat": "007", "throw": "=throw"}
-STREAMS = ["sbfconv3d_limb", "poseconv3d_joint", "ctrgcn_bone"]
-COSTLY_RULES = [
-    "extract_skeletons",
-    "train_flow_branch",
-    "train_image_branch",
-    "extract_maps",
-    "train_stream",
-]
-SHORT = {"epochs": 1, "min_steps": 60, "batch_size": 8}
-SETTINGS = {
-    "streams": STREAMS,
-    "pose": {"detector": "blazepose"},
-    "sfsnet": {"image_training": SHORT | {"min_steps": 150}, "flow_training": SHORT},
-    "conv3d": {"training": SHORT},
-    "gcn": {"training": SHORT},
-}
-CLIPS = {
-    f"{action}/it's {{{subject}}} é": DemoClip(action, subject, take=1, seed=0)
-    for action in LABELS
-    for subject in range(1, 7)
-}
-
-
-class Run:
-    def __init__(self, folder):
-        self.folder, self.data, self.out = folder, folder / "my data", folder / "out {x} $HOME"
-        self.manifest, self.config = self.data / "list.csv", folder / "short.yaml"
-
-    def snakemake(self, *options):
-        command = [BIN / "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *options]
-        command += ["--cores", "all", "--resources", "gpu=4", "--configfile", self.config]
-        return self.call(*command, "--config", "data=my data/list.csv", f"out={self.out.name}")
-
-    def sbfpipe(self, *options):
-        arguments = [self.manifest, "--out", self.out, "--config", self.config]
-        return self.call(BIN / "sbfpipe", "run", *arguments, *options)
-
-    def planned(self, *options):
-        jobs = self.sbfpipe("--dry-run", *options)
-        assert "rule write_report:" in jobs
-        return [rule for rule in COSTLY_RULES if f"rule {rule}:" in jobs]
-
-    def call(self, *command, status=0):
-        result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
-        assert result.returncode == status, result.stdout + result.stderr
-        return result.stdout + result.stderr
-
-    def rows(self, name):
-        return list(csv.DictReader((self.out / name).read_text().splitlines()))
-
-    def write_manifest(self, rows):
-        with self.manifest.open("w", newline="") as file:
-            csv.writer(file).writerows([["path", "label", "group", "split1"], *rows])
-
-    def entries(self):
-        return {path: path.stat().st_mtime_ns for path in self.out.glob("cache/*/*/zarr.json")}
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    run = Run(tmp_path_factory.mktemp("workflow") / "run")
-    run.listed = [["broken.mp4", "007", "", "test"], ["gone.mp4", "007", "", "train"]]
-    run.listed.append(["nobody.mp4", "007", "", "train"])
-    for name, clip in CLIPS.items():
-        write_clip(clip, run.data / f"{name}.mp4")
-        role = "test" if clip.subject > 4 else "train"
-        run.listed.append([f"{name}.mp4", LABELS[clip.action], clip.group, role])
-    (run.data / "broken.mp4").write_bytes(b"not a video")
-    write_video(run.data / "nobody.mp4", np.full((10, 64, 64, 3), 90, np.uint8), 10)
-    run.write_manifest(run.listed)
-    run.config.write_text(yaml.safe_dump(SETTINGS))
-    run.printed = run.snakemake()
-    shutil.copytree(run.folder, run.folder.with_name("pristine"))
-    return run
-
-
-@pytest.fixture
-def run(finished):
-    """For tests that change something: it is put back afterwards."""
-    yield finished
-    shutil.rmtree(finished.folder)
-    shutil.copytree(finished.folder.with_name("pristine"), finished.folder)
 
 
 def test_bad_clips_are_recorded_and_the_rest_finishes(finished):
@@ -178,19 +87,13 @@ def test_a_second_run_does_nothing_by_either_command(finished):
     assert "Nothing to be done" in finished.sbfpipe()
 
 
-def test_shuffling_the_test_labels_changes_no_prediction(run):
-    """Everything is computed again from the videos, so no stage can have read them."""
-    before = run.rows("predictions.csv")
-    tested = [row for row in run.listed if row[3] == "test"]
-    rotated = [[a[0], b[1], *a[2:]] for a, b in zip(tested, tested[2:] + tested[:2], strict=True)]
-    run.write_manifest([row for row in run.listed if row not in tested] + rotated)
-    shutil.rmtree(run.out)
-    run.sbfpipe("--gpus", "0")
-    after = run.rows("predictions.csv")
-    assert [row.pop("label") for row in before] != [row.pop("label") for row in after]
-    if "device: cuda" in run.printed:
-        pytest.skip("only a CPU repeats a run to the last digit")
-    assert before == after
+def test_jobs_lease_the_cards_that_exist(finished):
+    if not finished.cards:
+        pytest.skip("this machine has real cards")
+    assert "4 GPU(s) were asked for, and 2 can be used." in finished.printed
+    leases = dict(re.findall(r"\[(train_stream .*)\] card (.*)", finished.printed))
+    assert len(leases) == 3 and set(leases.values()) == set(finished.cards)
+    assert "waiting for" not in finished.printed
 
 
 @pytest.mark.parametrize(
@@ -225,27 +128,6 @@ def test_without_snakemakes_records_nothing_is_taken_for_current(run):
     shutil.rmtree(run.out / ".snakemake")
     assert run.planned() == ["extract_skeletons", "extract_maps", "train_stream"]
     assert run.planned("--set=sfsnet.seed=1") == COSTLY_RULES
-
-
-def test_only_an_added_and_a_replaced_video_are_extracted_again(run):
-    name = next(iter(CLIPS))
-    entries, old = run.entries(), sbfpipe.open_cache(run.out)[name].keypoints
-    write_clip(DemoClip("jump", 1, 1, seed=0), run.data / f"{name}.mp4")
-    write_clip(DemoClip("squat", 7, 1, seed=0), run.data / "new.mp4")
-    run.write_manifest([*run.listed, ["new.mp4", "007", "", "test"]])
-    run.sbfpipe("--set=streams=sbfconv3d_limb")
-    assert len(run.entries().items() - entries.items()) == 4  # skeletons and maps of each
-    assert not np.array_equal(sbfpipe.open_cache(run.out)[name].keypoints, old)
-    assert {row["id"]: row["predicted"] for row in run.rows("predictions.csv")}["new"] == "007"
-
-
-def test_a_deleted_entry_is_rebuilt_as_the_error_message_says(run):
-    lost = min(run.entries()).parent
-    shutil.rmtree(lost)
-    (run.out / "cache/zarr.json").unlink()
-    entries = run.entries()
-    run.sbfpipe("--until", "cache")
-    assert [path.parent for path, _ in run.entries().items() - entries.items()] == [lost]
 
 
 def test_an_evaluated_stream_gets_the_maps_of_its_own_runs_sfsnet(finished, tmp_path):

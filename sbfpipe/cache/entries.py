@@ -56,6 +56,7 @@ class Entries:
         self.kind, self.folder = kind, caches[0] / kind
         self.folders = [cache / kind for cache in caches]
         self._target = target / kind
+        self.made: list[str] = []  # the keys that this process has computed
 
     def __contains__(self, key: str) -> bool:
         return self._find(key) is not None
@@ -90,6 +91,7 @@ class Entries:
                 array[written : written + len(block)] = block
                 written += len(block)
             assert written == length
+            self.made.append(key)
             entry.parent.mkdir(exist_ok=True)
             if entry.exists() and key not in self:  # what a purge of old files has left of it
                 self.set_aside(entry)

@@ -3,9 +3,11 @@
 import zlib
 from typing import Any, Literal, TypedDict
 
+from sbfpipe.cache.entries import Entries
 from sbfpipe.datasets.table import ClipRow, ClipTable
-from sbfpipe.files import read_json
+from sbfpipe.files import read_json, write_json
 from sbfpipe.outputs import Outputs
+from sbfpipe.progress import log
 
 _MOST_CLIPS_A_BATCH = 256  # on average; loading the models costs as much as 15 short clips
 _FEWEST_CLIPS_TO_SHARE = 32
@@ -32,6 +34,12 @@ def into_batches(table: ClipTable) -> dict[str, list[ClipRow]]:
     for clip in clips:
         batches[zlib.crc32(clip.id.encode(errors="surrogatepass")) % count].append(clip)
     return {f"{number}of{count}": batch for number, batch in enumerate(batches, 1) if batch}
+
+
+def write_receipt(outputs: Outputs, entries: Entries, batch: str, receipt: dict[str, Any]) -> None:
+    write_json(outputs.receipt(entries.kind, batch), receipt)
+    log.info(f"{entries.kind}: {len(entries.made)} computed, of {len(receipt)} clip(s)")
+    entries.made.clear()
 
 
 def read_outcomes(outputs: Outputs, table: ClipTable) -> dict[str, Outcome]:

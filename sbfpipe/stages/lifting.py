@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from sbfpipe.cache.store import MadeWith
-from sbfpipe.files import digest, read_json, sha256, write_json
+from sbfpipe.files import digest, read_json, sha256
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.stages import versions
-from sbfpipe.stages.batches import Outcome, read_receipts
+from sbfpipe.stages.batches import Outcome, read_receipts, write_receipt
 from sbfpipe.stages.job import Job, on_first_use
 from sbfpipe.weights import fetch_lifter
 
@@ -35,7 +35,7 @@ def lift_skeletons(job: Job, batch: str) -> None:
 
     outcomes: dict[str, Outcome] = read_json(job.outputs.receipt("skeletons", batch))
     keys = [outcome["key"] for outcome in outcomes.values() if outcome["status"] == "ok"]
-    write_json(job.outputs.receipt("lifted", batch), dict(job.each_clip(lift_entry, keys)))
+    write_receipt(job.outputs, job.store.lifted, batch, dict(job.each_clip(lift_entry, keys)))
 
 
 def index_lifted(job: Job) -> None:

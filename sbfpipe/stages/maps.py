@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError
-from sbfpipe.files import digest, read_json, sha256, write_json
+from sbfpipe.files import digest, read_json, sha256
 from sbfpipe.stages import versions
-from sbfpipe.stages.batches import Outcome, into_batches, read_receipts
+from sbfpipe.stages.batches import Outcome, into_batches, read_receipts, write_receipt
 from sbfpipe.stages.job import Job, on_first_use, with_a_second_try
 from sbfpipe.stages.states import flow_settings
 from sbfpipe.weights import fetch_flow
@@ -55,7 +55,7 @@ def extract_maps(job: Job, batch: str) -> None:
 
     clips = into_batches(job.table)[batch]
     usable = [clip for clip in clips if outcomes[clip.id]["status"] == "ok"]
-    write_json(job.outputs.receipt("maps", batch), dict(job.each_clip(extract, usable)))
+    write_receipt(job.outputs, job.store.maps, batch, dict(job.each_clip(extract, usable)))
 
 
 def index_maps(job: Job) -> None:

@@ -9,11 +9,11 @@ from sbfpipe.datasets.keypoints.index import KeypointIndex
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError, SbfpipeError
-from sbfpipe.files import digest, read_json, write_csv, write_json
+from sbfpipe.files import digest, read_json, write_csv
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import Progress, log
 from sbfpipe.stages import versions
-from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes
+from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes, write_receipt
 from sbfpipe.stages.job import Job, on_first_use, with_a_second_try
 from sbfpipe.video.footage import Footage
 
@@ -86,7 +86,7 @@ def _from_videos(
         return _outcome(job, key, video)
 
     outcomes = zip((clip.id for clip in clips), job.each_clip(extract, clips), strict=True)
-    write_json(job.outputs.receipt("skeletons", batch), dict(outcomes))
+    write_receipt(job.outputs, job.store.skeletons, batch, dict(outcomes))
 
 
 def import_skeletons(job: Job, batch: str) -> None:
@@ -106,7 +106,7 @@ def import_skeletons(job: Job, batch: str) -> None:
                 job.store.write_skeletons(key, found, made_with=made_with)
             outcomes[clip_id] = _outcome(job, key, video="")
         progress.advance()
-    write_json(job.outputs.receipt("skeletons", batch), outcomes)
+    write_receipt(job.outputs, job.store.skeletons, batch, outcomes)
 
 
 def _failure(error: ClipError) -> Outcome:
