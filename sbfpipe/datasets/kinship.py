@@ -1,7 +1,10 @@
 """Clips that show the same thing, although no `group` says so. A split must not part them."""
 
+import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +15,7 @@ from sbfpipe.files import file_state
 from sbfpipe.video.footage import Footage, pictures_in
 
 Item = TypeVar("Item")
-_HEAD_BYTES = 2**16
+_HEAD_BYTES = 2**14
 _SLACK_SECONDS = 0.1  # by which neighbouring cuts overlap when their times are rounded
 
 
@@ -21,12 +24,7 @@ def same_footage(clips: Sequence[ClipRow]) -> list[list[str]]:
     by_path = defaultdict(list)
     for clip in clips:
         by_path[clip.path].append(clip)
-    copies = [
-        same
-        for sized in _sharing(by_path, _size)
-        for alike in _sharing(sized, _head)
-        for same in _sharing(alike, _content)
-    ]
+    copies = [same for sized in _sharing(by_path, _size) for same in _copies(sized)]
     copied = {path for same in copies for path in same}
     recordings = [own for path, own in by_path.items() if len(own) > 1 and path not in copied]
     recordings += [[clip for path in same for clip in by_path[path]] for same in copies]
@@ -70,14 +68,31 @@ def _size(path: str) -> int:
     return state[0] if (state := file_state(path)) else 0
 
 
-def _head(path: str) -> Hashable:
+def _copies(paths: list[str]) -> Iterator[list[str]]:
+    """Among files of one size. Of the links to one file, only one is read."""
+    links: dict[Hashable, list[str]] = defaultdict(list)
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)  # noqa: PTH116 - strings, for 100,000 files
+            links[status.st_dev, status.st_ino or path].append(path)
+    is_short = _size(paths[0]) <= _HEAD_BYTES and Path(paths[0]).is_file()
+    joined: list[list[Hashable]] = []
+    for alike in _sharing(links, lambda file: _head(links[file][0])):
+        joined += [alike] if is_short else _sharing(alike, lambda file: _content(links[file][0]))
+    for files in joined:
+        yield [path for file in files for path in links.pop(file)]
+    yield from (own for own in links.values() if len(own) > 1)
+
+
+def _head(path: str) -> bytes | None:
     """Of a file's start, or of a folder's middle picture."""
     try:
-        if Path(path).is_dir():
+        try:
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                return hashlib.sha256(file.read(_HEAD_BYTES)).digest()
+        except IsADirectoryError:
             pictures = pictures_in(Path(path))
-            return hash(Path(path, pictures[len(pictures) // 2][1]).read_bytes())
-        with Path(path).open("rb") as file:
-            return hash(file.read(_HEAD_BYTES))
+            return hashlib.sha256(Path(path, pictures[len(pictures) // 2][1]).read_bytes()).digest()
     except (OSError, IndexError):
         return None
 

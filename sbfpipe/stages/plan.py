@@ -14,7 +14,7 @@ from typing import Self
 from sbfpipe.datasets.checks import fatal_problems, missing_files, some, warnings_about
 from sbfpipe.datasets.folders import find_files
 from sbfpipe.datasets.load import chosen_splits
-from sbfpipe.datasets.table import ClipRow, ClipTable
+from sbfpipe.datasets.table import ClipRow, ClipTable, Split
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import digest, file_state, read_json, write_json
 from sbfpipe.outputs import Outputs
@@ -108,6 +108,7 @@ class Plan:
     def cache_state(self) -> str:
         return digest(self.settings.cache, self.settings.cache_read_only)
 
+    @cached_property
     def table_state(self) -> str:
         return digest(self.table.to_json())
 
@@ -170,25 +171,26 @@ class Plan:
             # They name the outputs of a published network.
             checkpoint and (self.table.numbered_classes or self.table.classes),
             [settings.seed, settings.validation_share, settings.precision],
-            self.split_state(split),
+            self._split_states[split],
         )
 
-    def split_state(self, split: str) -> str:
+    @cached_property
+    def _split_states(self) -> dict[str, str]:
         """Who trains and who is tested, but not the test clips' labels."""
-        roles = self.table.splits[split]
-        return digest(
-            [
-                (clip.id,) if role == "test" else (clip.id, role, clip.label, clip.unit)
-                for clip in self.table.clips
-                if (role := roles.get(clip.id))
-            ]
-        )
+
+        def of(roles: Split) -> str:
+            used = ((clip, roles[clip.id]) for clip in self.table.clips if clip.id in roles)
+            return digest(
+                [(c.id,) if role == "test" else (c.id, role, c.label, c.unit) for c, role in used]
+            )
+
+        return {split: of(self.table.splits[split]) for split in self.splits}
 
     def fusion_state(self) -> str:
         return digest(versions.RESULTS, self.settings.fusion.model_dump(), self.settings.streams)
 
     def results_state(self) -> str:
-        return digest(versions.RESULTS, self.splits, self.settings.streams, self.table_state())
+        return digest(versions.RESULTS, self.splits, self.settings.streams, self.table_state)
 
     def analysis_state(self) -> str:
         return digest(self.results_state(), self.settings.breakdowns, self.settings.ntu_views)

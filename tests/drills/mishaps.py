@@ -125,18 +125,31 @@ class Drill:
         self.compare(f"after {count} kills", fingerprints(out))
 
     def disk(self):
-        """The disk grows each time that it was full."""
-        disk, failures = self.folder / "disk", 0
+        """It fills up while each stage that writes much is running, and is then cleared."""
+        disk = self.folder / "disk"
+        out, stages = disk / "cramped", {"train_smurf", "extract_skeletons", "train_image_branch"}
+        stages |= {"extract_maps", "train_stream", "write_report"}
         disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", disk], check=True)
+
+        def resize(size):
+            return subprocess.run(["mount", "-o", f"remount,size={size}", disk]).returncode == 0
+
         try:
-            for megabytes in (0.1, 1, 8, 60, 90, 120, 160, 200, 300, 1000):
-                size = f"remount,size={int(megabytes * 1000)}k"
-                subprocess.run(["mount", "-o", size, disk], check=True)
-                if self.start(disk / "cramped").wait() == 0:
-                    break
-                failures += 1
-            self.compare(f"after {failures} full disks", fingerprints(disk / "cramped"))
+            while stages:
+                run = self.start(out)
+                while not (met := stages & set(running_stages(run))):
+                    assert run.poll() is None, f"it ended before {stages}"
+                    time.sleep(0.01)
+                time.sleep(0.3 * min(self.seconds[stage] for stage in met))
+                while not resize(psutil.disk_usage(str(disk)).used + 20_000):
+                    pass
+                assert run.wait() != 0
+                print(f"the disk was full during {', '.join(met)}", flush=True)
+                stages -= met
+                resize("2g")
+            assert self.start(out).wait() == 0
+            self.compare("after the full disks", fingerprints(out))
         finally:
             subprocess.run(["umount", disk], check=True)
 

@@ -2,7 +2,8 @@ CACHE_ROOT = out.cache / "zarr.json"
 SKELETON_INDEX = out.cache / "skeletons" / "zarr.json"
 LIFTED_INDEX = out.cache / "lifted" / "zarr.json"
 MAP_INDEX = out.cache / "maps" / "zarr.json"
-SFSNET = plan.settings.sfsnet.checkpoint or out.sfsnet.weights
+# A checkpoint of the user's is watched through params: as an input, braces in its path are wildcards.
+SFSNET = [] if plan.settings.sfsnet.checkpoint else [out.sfsnet.weights]
 SMURF = [out.smurf.weights] if plan.settings.flow.is_trained_here else []
 POSE_USES_TORCH = {plan.settings.pose.estimator, plan.settings.pose.detector} != {"blazepose"}
 
@@ -30,6 +31,6 @@ def stream_scores(wildcards):
 
 
 SKELETON_FILES = [RECORDS_MARK, CACHE_ROOT, SKELETON_INDEX, out.clips, *receipts("skeletons")]
-SFSNET_FILES = [SFSNET] if plan.settings.sfsnet.checkpoint else list(out.sfsnet)
+SFSNET_FILES = [] if plan.settings.sfsnet.checkpoint else list(out.sfsnet)
 MAP_FILES = [MAP_INDEX, *SFSNET_FILES, *SMURF]
 ANALYSES = [out.costs, out.breakdowns, out.class_gains, out.analysis]

@@ -37,7 +37,7 @@ rule evaluate:
 rule count_extractors:
     input:
         out.pose_weights if plan.settings.has_pose_network else [],
-        [SFSNET, *SMURF] if plan.needs_maps else [],
+        [*SFSNET, *SMURF] if plan.needs_maps else [],
     output:
         out.extractor_costs,
     log:

@@ -75,7 +75,7 @@ rule clip_statuses:
     log:
         out.log("clip_statuses"),
     params:
-        state=lambda _: plan.table_state(),
+        state=lambda _: plan.table_state,
     priority: 2  # a later job's error may send the user to this file
     shell:
         plan.command("skeletons.write_clip_statuses")
