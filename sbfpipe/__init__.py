@@ -6,15 +6,29 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sbfpipe.clips import Cache, Clip, open_cache
     from sbfpipe.errors import SbfpipeError
+    from sbfpipe.new_clip import extract
+    from sbfpipe.prediction.predictor import Predictor, load
     from sbfpipe.video.decode import read_frames
 
-__all__ = ["Cache", "Clip", "SbfpipeError", "open_cache", "read_frames"]
+__all__ = [
+    "Cache",
+    "Clip",
+    "Predictor",
+    "SbfpipeError",
+    "extract",
+    "load",
+    "open_cache",
+    "read_frames",
+]
 
 # Imported on first use: the Snakefile and every job import this package too.
 _HOMES = {
     "Cache": "clips",
     "Clip": "clips",
     "open_cache": "clips",
+    "extract": "new_clip",
+    "load": "prediction.predictor",
+    "Predictor": "prediction.predictor",
     "SbfpipeError": "errors",
     "read_frames": "video.decode",
 }

@@ -2,15 +2,20 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.progress import log
+
+if TYPE_CHECKING:
+    from sbfpipe.clips import Cache
 
 app = typer.Typer(
     help="Action recognition from skeletons and Scale-Body-Flow maps.",
@@ -91,6 +96,66 @@ def inspect(
 
 
 @app.command()
+def predict(
+    bundle: Annotated[Path, typer.Argument(help="A run's bundles/<split> folder.")],
+    videos: Annotated[list[Path], typer.Argument(help="Files, or folders of them.")],
+    top: Annotated[int, typer.Option(min=1, help="The number of classes to give.")] = 5,
+    window: Annotated[
+        float | None, typer.Option(help="Give timed segments, from windows of this many seconds.")
+    ] = None,
+    stride: Annotated[
+        float | None, typer.Option(help="Seconds between windows. The default is half of one.")
+    ] = None,
+    per_person: Annotated[
+        bool, typer.Option("--per-person", help="Segments for each tracked person.")
+    ] = False,
+    as_json: AsJson = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .csv or .json file to write.")
+    ] = None,
+    render: Annotated[
+        Path | None, typer.Option(help="The annotated video to write: an .mp4, or a folder.")
+    ] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Classify new videos, or cut long ones into timed segments."""
+    from sbfpipe.prediction.command import Request
+
+    _show_progress()
+    request = Request(top, window, stride, per_person, as_json, output, render)
+    raise typer.Exit(0 if request.run(bundle, videos, _changes(None, assignments)) else 1)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Argument(help="A run's output folder or, for ONNX, a bundle.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="Ending in .h5, .pkl (pyskl's format) or .onnx.")
+    ],
+    stream: Annotated[str | None, typer.Option(help="For ONNX, if there are several.")] = None,
+    split: Annotated[str | None, typer.Option(help="For ONNX, if there are several.")] = None,
+) -> None:
+    """Write the cache as HDF5, its skeletons as a pyskl pickle, or a stream's network as ONNX."""
+    _show_progress()
+    suffix = output.suffix.lower()
+    if suffix == ".onnx":
+        from sbfpipe.export.onnx import export_stream
+        from sbfpipe.prediction.bundle import Bundle
+
+        difference = export_stream(Bundle.open(out, split), stream, output)
+        print(f"{output}: ONNX Runtime's logits are within {difference:.0e} of PyTorch's")
+        return
+    if suffix not in (".h5", ".hdf5", ".pkl", ".pickle") or stream or split:
+        raise SbfpipeError(f"{output} must end in .h5, .pkl or, with --stream and --split, .onnx.")
+    from sbfpipe.clips import open_cache
+    from sbfpipe.export.cache import export_hdf5, export_pyskl
+
+    _refuse_data(cache := open_cache(out), output)
+    (export_hdf5 if suffix in (".h5", ".hdf5") else export_pyskl)(cache, output)
+    print(f"{output}: {len(cache):,} clips")
+
+
+@app.command()
 def show(
     out: Annotated[Path, typer.Argument(help="A run's output folder.")],
     clip: Annotated[str, typer.Argument(help="A clip's id, as in clips.csv.")],
@@ -98,23 +163,14 @@ def show(
 ) -> None:
     """Draw a clip's frame, skeleton, and scale, body and flow maps side by side."""
     from sbfpipe.clips import open_cache
-    from sbfpipe.datasets.table import ClipTable
-    from sbfpipe.files import read_json
-    from sbfpipe.outputs import Outputs
     from sbfpipe.report.panels import save_panels
-    from sbfpipe.video.footage import Footage
 
     try:
-        cached = open_cache(out)[clip]
+        cached = (cache := open_cache(out))[clip]
     except KeyError as error:
         raise SbfpipeError(f"{out}: {error.args[0]}") from None
-    table = ClipTable.from_json(read_json(Outputs(out).table))
-    if table.skeletons:
-        raise SbfpipeError(f"{out} was made from skeletons, and there is no video to draw on.")
-    if str(output.resolve()) in {row.path for row in table.clips}:
-        raise SbfpipeError(f"{output} is one of the data's videos. Choose another name.")
-    row = next(row for row in table.clips if row.id == clip)
-    save_panels(cached, Footage(Path(row.path), row.start, row.end, table.fps), output)
+    _refuse_data(cache, output)
+    save_panels(cached, cached.footage, output)
     print(output)
 
 
@@ -175,7 +231,7 @@ def verify(folder: CacheFolder, as_json: AsJson = False) -> None:
     from sbfpipe.cache import upkeep
     from sbfpipe.cache.store import Store
 
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    _show_progress()
     count, faults = upkeep.verify(Store.open(folder))
     if as_json:
         print(json.dumps({"entries": count, "damaged": [it._asdict() for it in faults]}, indent=1))
@@ -195,6 +251,18 @@ def info(folder: CacheFolder, as_json: AsJson = False) -> None:
 
     summary = upkeep.summarise(Store.open(folder))
     print(json.dumps(summary, indent=1) if as_json else upkeep.describe(summary))
+
+
+def _show_progress() -> None:
+    """On standard error, so that the results can be piped."""
+    log.setLevel(logging.INFO)
+    log.handlers[:] = [logging.StreamHandler()]
+
+
+def _refuse_data(cache: "Cache", output: Path) -> None:
+    sources = {row.path for row in cache.clip_table.clips}
+    if output.exists() and str(output.resolve()) in map(os.path.realpath, sources):
+        raise SbfpipeError(f"{output} is part of the run's data. Choose another name.")
 
 
 def _changes(config: Path | None, assignments: list[str] | None, **named: Any) -> dict[str, Any]:

@@ -1,20 +1,31 @@
-"""The cache as notebooks see it. Only `Clip.volume` needs torch."""
+"""The cache as notebooks see it. Only `Clip.volume` and `Cache.dataset` need torch."""
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from sbfpipe.arrays import Bools, Box, Floats
 from sbfpipe.cache.entries import METADATA, Entries
 from sbfpipe.cache.store import Store
-from sbfpipe.errors import SbfpipeError
+from sbfpipe.errors import NotExtractedError, SbfpipeError
+from sbfpipe.files import read_json
+from sbfpipe.outputs import Outputs, run_settings
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE, Maps
+from sbfpipe.video.footage import Footage
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sbfpipe.datasets.table import ClipRow, ClipTable
+    from sbfpipe.report.notebook import Html
+    from sbfpipe.settings.schema import Settings
+    from sbfpipe.streams.dataset import ClipDataset
 
 
 def open_cache(out: str | os.PathLike[str]) -> "Cache":
@@ -41,7 +52,12 @@ class Cache(Mapping[str, "Clip"]):
             close = difflib.get_close_matches(str(clip_id), self._keys, n=1)
             hint = f"; did you mean '{close[0]}'?" if close else "."
             raise KeyError(f"There is no clip '{clip_id}' with status ok in clips.csv{hint}")
-        return Clip(clip_id, self._store.read_skeletons(self._keys[clip_id]), self)
+        origin = Origin(
+            partial(self.read_maps, clip_id),
+            partial(self.read_lifted, clip_id),
+            partial(self._about, clip_id),
+        )
+        return Clip(clip_id, self._store.read_skeletons(self._keys[clip_id]), origin)
 
     def __contains__(self, clip_id: object) -> bool:
         return clip_id in self._keys
@@ -55,6 +71,76 @@ class Cache(Mapping[str, "Clip"]):
     def __repr__(self) -> str:
         return f"<Cache of {len(self)} clips in {self._store.folder}>"
 
+    def table(self) -> "pd.DataFrame":
+        """One row a clip: its label, group and splits, and what was found in it. Reads no chunk."""
+        import pandas as pd
+
+        table, rows = self.clip_table, []
+        for clip_id, key in self._keys.items():
+            row, metadata = self._rows[clip_id], self._store.skeletons.metadata_of(key)
+            (frames, persons, *_), about = metadata["shape"], metadata["attributes"]
+            rows.append(
+                {"label": row.label, "group": row.group}
+                | {split: roles.get(clip_id, "") for split, roles in table.splits.items()}
+                | {"frames": frames, "persons": persons, "fps": about["fps"]}
+                | dict(zip(("width", "height"), about["video_size"], strict=True))
+                | {"coverage": about["occupied_frames"] / frames, "path": row.path}
+            )
+        return pd.DataFrame(rows, pd.Index(list(self), name="id"))
+
+    def dataset(
+        self,
+        stream: str = "sbfconv3d_joint",
+        split: str | None = None,
+        part: Literal["train", "val", "test"] | None = None,
+        augment: bool | None = None,
+    ) -> "ClipDataset":
+        """A stream's inputs and class numbers, with this run's settings. `split` is by default
+        the first, `part` all clips, and only the training part is augmented."""
+        from sbfpipe.streams.dataset import ClipDataset
+
+        return ClipDataset(
+            self, stream, split, part, part == "train" if augment is None else augment
+        )
+
+    @cached_property
+    def clip_table(self) -> "ClipTable":
+        from sbfpipe.datasets.table import ClipTable
+
+        if not (file := self._outputs.table).is_file():
+            raise SbfpipeError(
+                f"{file} is missing, and it has the labels and splits. Keep the cache in its "
+                "output folder."
+            )
+        return ClipTable.from_json(read_json(file))
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from sbfpipe.settings.load import load_settings
+
+        return load_settings(run_settings(self._outputs))
+
+    @property
+    def _outputs(self) -> Outputs:
+        return Outputs(self._store.folder.parent)
+
+    @cached_property
+    def _rows(self) -> dict[str, "ClipRow"]:
+        rows = {row.id: row for row in self.clip_table.clips}
+        if not rows.keys() >= self._keys.keys():
+            raise SbfpipeError(f"The run in {self._outputs.root} is unfinished. Run it again.")
+        return rows
+
+    def _about(self, clip_id: str) -> tuple[str, Footage | None]:
+        if not self._outputs.table.is_file():
+            return "", None
+        row, table = self._rows[clip_id], self.clip_table
+        footage = Footage(Path(row.path), row.start, row.end, table.fps)
+        return row.label, None if table.skeletons else footage
+
+    def has(self, kind: Literal["maps", "lifted"], clip_id: str) -> bool:
+        return self._keys[clip_id] in self._index(getattr(self._store, kind))
+
     def read_maps(self, clip_id: str) -> Maps:
         fix = "They need videos. Extract them with `sbfpipe run ... --until cache`."
         return self._store.read_maps(self._derived_key(self._store.maps, clip_id, "maps", fix))
@@ -64,26 +150,46 @@ class Cache(Mapping[str, "Clip"]):
         key = self._derived_key(self._store.lifted, clip_id, "3D ones", fix)
         return self._store.read_skeletons(key, lifted=True)
 
-    def _derived_key(self, entries: Entries, clip_id: str, what: str, fix: str) -> str:
+    def _index(self, entries: Entries) -> dict[str, str]:
         if entries.folder not in self._indexes and (entries.folder / METADATA).exists():
             self._indexes[entries.folder] = entries.read_index()
-        if key := self._indexes.get(entries.folder, {}).get(self._keys[clip_id]):
+        return self._indexes.get(entries.folder, {})
+
+    def _derived_key(self, entries: Entries, clip_id: str, what: str, fix: str) -> str:
+        if key := self._index(entries).get(self._keys[clip_id]):
             return key
-        raise SbfpipeError(
+        raise NotExtractedError(
             f"{self._store.folder} has skeletons but no {what} of '{clip_id}'. {fix}"
         )
 
 
+class Origin(NamedTuple):
+    """Of all that a clip only reads, or extracts, when it is asked for."""
+
+    maps: Callable[[], Maps]
+    lifted: Callable[[], Skeletons]
+    about: Callable[[], tuple[str, Footage | None]]  # its label and video
+
+
 class Clip:
-    def __init__(self, clip_id: str, skeletons: Skeletons, cache: Cache) -> None:
+    def __init__(self, clip_id: str, skeletons: Skeletons, origin: Origin) -> None:
         self.id = clip_id
         self.skeletons = skeletons
-        self._cache = cache
+        self._origin = origin
+
+    @property
+    def label(self) -> str:
+        """Empty if it has none."""
+        return self._origin.about()[0]
+
+    @property
+    def footage(self) -> Footage | None:
+        return self._origin.about()[1]
 
     @cached_property
     def maps(self) -> Maps:
         """All three kinds, bit-packed."""
-        return self._cache.read_maps(self.id)
+        return self._origin.maps()
 
     @property
     def keypoints(self) -> Floats:
@@ -94,7 +200,7 @@ class Clip:
     def keypoints3d(self) -> Floats:
         """(persons, T, joints, 3): the data's own if it is 3D, else lifted, with H36M's joints."""
         is_3d = self.keypoints.shape[-1] == 3
-        return self.keypoints if is_3d else self._cache.read_lifted(self.id).keypoints
+        return self.keypoints if is_3d else self._origin.lifted().keypoints
 
     @property
     def layout(self) -> str:
@@ -144,6 +250,17 @@ class Clip:
         volumes = Volumes(variant, sigma, mu)
         batch = collate([volumes.example(view, self.skeletons, self.maps, side)])
         return volumes.draw(batch, side)[0, ..., :height, :width].numpy()
+
+    def animation(self) -> "Html":
+        """For a notebook: the frame, the skeleton and the maps, moving."""
+        from sbfpipe.report.notebook import show
+
+        return show(self, moving=True)
+
+    def _repr_html_(self) -> str:
+        from sbfpipe.report.notebook import show
+
+        return show(self, moving=False).text
 
     def __repr__(self) -> str:
         persons, frames, _ = self.scores.shape

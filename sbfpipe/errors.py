@@ -12,6 +12,10 @@ class DamagedEntryError(SbfpipeError):
     """A part of the cache that does not read back as it was written."""
 
 
+class NotExtractedError(SbfpipeError):
+    """Maps or 3D skeletons that a run has not made."""
+
+
 class ClipError(SbfpipeError):
     """A video or skeleton file that cannot be used. It costs that clip, never the run."""
 

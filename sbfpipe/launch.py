@@ -6,11 +6,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
+from threading import Thread
 from typing import Any
+
+from rich.console import Console
+from rich.live import Live
 
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.outputs import Outputs
+from sbfpipe.progress import LIVE_VARIABLE
+from sbfpipe.run_view import RunView
 from sbfpipe.settings.load import shipped
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages import PLAN_VARIABLE
@@ -32,7 +39,7 @@ def run_workflow(
     options = [f"--profile={_profile_folder(profile)}"] if profile else []
     options += [f"--cores={cores or 'all'}"] if cores or not profile else []
     options += [f"--resources=gpu={gpus}"] if gpus is not None else []
-    options += ["--dry-run"] if dry_run else ["--quiet", "rules", "progress", "host"]
+    options += ["--dry-run"] if dry_run else []
     with tempfile.TemporaryDirectory() as scratch:
         settings = _plan_into(Outputs(Path(scratch)), changes, target, gpus)
         if not dry_run:
@@ -45,12 +52,11 @@ def run_workflow(
             "--config=out=.",  # jobs on a cluster find the rest there
             *options,
         ]
-        with subprocess.Popen(command, env=os.environ | {PLAN_VARIABLE: scratch}) as snakemake:
-            try:
-                snakemake.wait()
-            except KeyboardInterrupt:  # it got the signal too, and cancels its jobs
-                snakemake.wait()
-    if snakemake.returncode == 0 and not dry_run:
+        environment = os.environ | {PLAN_VARIABLE: scratch}
+        status = (
+            subprocess.call(command, env=environment) if dry_run else _watch(command, environment)
+        )
+    if status == 0 and not dry_run:
         outputs = Outputs(settings.out)
         results = {
             "all": f"Report: {outputs.report}",
@@ -60,6 +66,35 @@ def run_workflow(
             "sfsnet": f"SFSNet: {settings.sfsnet_file}",
         }
         print(results[target])
+    return status
+
+
+def _watch(command: list[str], environment: dict[str, str]) -> int:
+    """Snakemake's own account goes to its log alone, under .snakemake/log."""
+    console, pipe = Console(highlight=False), subprocess.PIPE
+    view, environment[LIVE_VARIABLE] = RunView(console), "1" * console.is_terminal
+    snakemake = subprocess.Popen(
+        command, env=environment, stdout=pipe, stderr=pipe, text=True, errors="replace"
+    )
+    readers = [
+        Thread(target=view.read_jobs, args=[snakemake.stdout], daemon=True),
+        Thread(target=view.read_snakemake, args=[snakemake.stderr], daemon=True),
+    ]
+    with Live(view, console=console, transient=True) if console.is_terminal else nullcontext():
+        for reader in readers:
+            reader.start()
+        try:
+            snakemake.wait()
+        except KeyboardInterrupt:  # it got the signal too, and cancels its jobs
+            snakemake.wait()
+            print("Stopped. The same command goes on from here.")
+            return 130
+        for reader in readers:
+            reader.join(timeout=5)  # a job that outlives Snakemake keeps the pipe open
+    if snakemake.returncode and (cause := view.unexplained()):
+        print(cause, file=sys.stderr)
+    if view.had_nothing_to_do and not snakemake.returncode:
+        print("Nothing to be done.")
     return snakemake.returncode
 
 

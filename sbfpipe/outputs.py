@@ -1,7 +1,9 @@
 """Where everything lies in the output folder."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from sbfpipe.files import read_json
 
 FUSED = "fused"  # has a folder beside the streams'
 
@@ -25,6 +27,7 @@ class Outputs:
         self.report = root / "report.html"
         self.cache = root / "cache"
         self.runs = root / "runs"
+        self.bundles = root / "bundles"
         self.smurf = Trained(root / "smurf" / "smurf.safetensors", root / "smurf" / "run.json")
         self.sfsnet = Trained(root / "sfsnet" / "sfsnet.safetensors", root / "sfsnet" / "run.json")
         self.flow_branch, self.image_branch = (
@@ -38,6 +41,8 @@ class Outputs:
         # What jobs hand to one another; no interface for users.
         self.work = root / "work"
         self.plan = self.work / "plan.json"
+        self.extractors = self.work / "extractors"
+        self.times = self.work / "times"
         self.locks = self.work / "locks"
         self.receipts = self.work / "receipts"
         self.table = self.work / "table.json"
@@ -53,6 +58,16 @@ class Outputs:
 
     def run(self, split: str, stream: str) -> "RunFiles":
         return RunFiles(self.runs / split / stream)
+
+
+def run_settings(outputs: Outputs) -> dict[str, Any]:
+    """Those of the last run in a folder, which may have been moved since."""
+    record = outputs.plan
+    if not record.is_file():  # before 0.5, only what was trained recorded them
+        record = max(
+            [*outputs.runs.glob("*/*_*/run.json"), *outputs.root.glob("*/run.json")], default=record
+        )
+    return read_json(record)["settings"] | {"out": outputs.root}
 
 
 class RunFiles:

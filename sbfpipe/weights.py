@@ -160,6 +160,9 @@ def fetch_lifter(settings: LifterSettings) -> Path:
         ) from error
 
 
+def model_files(folder: Path) -> list[Path]:
+    return [file for pattern in ("*.tflite", *_MODEL_FILES) for file in folder.glob(pattern)]
+
+
 def _fingerprint(folder: Path) -> str:
-    files = [file for pattern in ("*.tflite", *_MODEL_FILES) for file in folder.glob(pattern)]
-    return digest({file.name: sha256(file) for file in files})
+    return digest({file.name: sha256(file) for file in model_files(folder)})

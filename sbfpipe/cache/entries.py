@@ -102,8 +102,8 @@ class Entries:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def attributes(self, key: str) -> dict[str, Any]:
-        return self.metadata(self._entry(key))["attributes"]
+    def metadata_of(self, key: str) -> dict[str, Any]:
+        return self.metadata(self._entry(key))
 
     def read(self, key: str, frames: slice = slice(None)) -> tuple[NDArray[Any], dict[str, Any]]:
         return self.read_at(self._entry(key), frames)

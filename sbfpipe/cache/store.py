@@ -79,7 +79,7 @@ class Store:
 
     def describe_skeletons(self, key: str) -> tuple[int, int, str]:
         """Frames, frames with somebody in them, and the decoder's warning; reads no chunk."""
-        attributes = self.skeletons.attributes(key)
+        attributes = self.skeletons.metadata_of(key)["attributes"]
         return attributes["frames"], attributes["occupied_frames"], attributes["warning"]
 
     def write_maps(

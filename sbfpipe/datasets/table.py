@@ -43,8 +43,7 @@ class ClipRow:
         return self.kin or (f"group {self.group.casefold()}" if self.group else f"clip {self.id}")
 
     def footage(self, settings: Settings) -> Footage:
-        limits = settings.max_clip_seconds, settings.decoder_timeout
-        return Footage(Path(self.path), self.start, self.end, settings.fps, *limits)
+        return settings.footage(Path(self.path), self.start, self.end)
 
 
 class SkeletonFormat(NamedTuple):

@@ -52,7 +52,11 @@ class FramePool(nn.Module):
         self.pool = pool
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.pool(x.transpose(1, 2).flatten(0, 1)).unflatten(0, (len(x), -1)).transpose(1, 2)
+        return (
+            self.pool(x.transpose(1, 2).flatten(0, 1))
+            .unflatten(0, (-1, x.shape[2]))
+            .transpose(1, 2)
+        )
 
 
 class Head(nn.Module):

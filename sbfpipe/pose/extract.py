@@ -1,6 +1,7 @@
 """A video to its skeletons."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,10 @@ from pathlib import Path
 import torch
 
 from sbfpipe import downloads
-from sbfpipe.arrays import Floats
+from sbfpipe.arrays import Floats, Image
 from sbfpipe.hardware import Hardware
 from sbfpipe.pose.blazepose import BlazePose
-from sbfpipe.pose.identities import bridged, identify
+from sbfpipe.pose.identities import Track, bridged, identify
 from sbfpipe.pose.interfaces import BatchDetector, BatchEstimator
 from sbfpipe.pose.selection import select_persons
 from sbfpipe.pose.skeletons import Skeletons
@@ -22,7 +23,7 @@ from sbfpipe.video.decode import Video
 from sbfpipe.video.footage import Footage
 from sbfpipe.weights import fetch_blazepose, fetch_detector
 
-_WORKING_SIDE = 1280  # pixels; bounds the memory of the frames that the tracker keeps
+WORKING_SIDE = 1280  # pixels; bounds the memory of the frames that the tracker keeps
 _CLOSE_SIZE = 800  # about what detectors are trained at
 _BATCH_FRAMES = {"cpu": 4, "cuda": 32}
 
@@ -44,13 +45,17 @@ class SkeletonExtractor:
         self._detect, self._detect_closely = _detectors(settings, hardware)
 
     def __call__(self, footage: Footage | Path) -> Skeletons:
-        video = Video(footage, _WORKING_SIDE)
+        video = Video(footage, WORKING_SIDE)
         keypoints, scores = self._people(video, self._detect)
         has_more_detail = math.prod(video.size) > self._settings.detector_size**2
         if not scores.any() and has_more_detail and self._detect_closely:
             keypoints, scores = self._people(video, self._detect_closely)
-        keypoints *= max(1, max(video.size) / _WORKING_SIDE)
+        keypoints *= max(1, max(video.size) / WORKING_SIDE)
         return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
+
+    def proposals(self, frames: Iterable[Image]) -> tuple[list[Track], int]:
+        """Of frames within `WORKING_SIDE`: tracks for `identify`, and the number of frames."""
+        return self._tracker(self._detect)(frames)
 
     def _people(self, video: Video, detect: BatchDetector) -> tuple[Floats, Floats]:
         settings, tracker = self._settings, self._tracker(detect)

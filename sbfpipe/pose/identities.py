@@ -17,7 +17,7 @@ from sbfpipe.pose.interfaces import Pose
 
 Track = dict[int, Pose]  # by frame index
 
-_MEMORY_SECONDS = 2  # for somebody who is hidden
+MEMORY_SECONDS = 2  # for somebody who is hidden
 _BRIDGED_SECONDS = 0.2
 _HEADING_SECONDS = 0.25  # over which their velocity is averaged
 _MOST_COST = 1.0  # of a match; distances are in body sizes
@@ -78,7 +78,7 @@ def identify(proposals: Iterable[Track], fps: float) -> list[Track]:
     everybody: list[_Identity] = []
     present: list[_Identity] = []
     for frame, found in sorted(by_frame.items()):
-        present = [each for each in present if frame - each.frame <= _MEMORY_SECONDS * fps]
+        present = [each for each in present if frame - each.frame <= MEMORY_SECONDS * fps]
         costs = np.full((len(found), len(present) + len(found)), _MOST_COST)  # or a newcomer
         poses = [pose for _, pose in found]
         sightings = [

@@ -1,11 +1,16 @@
-"""Top-1 of every stream and ensemble on every split, laid out as the HDBN paper's tables."""
+"""The report's tables that need laying out: the HDBN paper's, and the confusion matrix."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
+from sbfpipe.evaluation.metrics import NO_PREDICTION
+from sbfpipe.evaluation.mistakes import Guess
 from sbfpipe.evaluation.published import ACCURACIES
 from sbfpipe.settings.streams import MODALITIES, STREAM_SETS, StreamName
 
+_MOST_CLASSES = 401
 _NETWORKS = {
     "ctrgcn": "CTR-GCN",
     "ctrgcn3d": "CTR-GCN, 3D",
@@ -43,3 +48,17 @@ def hdbn_tables(metrics: Mapping[str, Any], with_paper: bool) -> Iterator[dict[s
             rows = [row(MODALITIES[StreamName.parse(s).input], "streams", s) for s in streams]
             rows.append(ensemble("fused", network))
             yield {"title": f"Table {number}: " * with_paper + title, "rows": rows}
+
+
+def confusion_table(guesses: Sequence[Guess]) -> dict[str, Any] | None:
+    """Each true class's counts, as (count, share of the row). None if no page could hold it."""
+    counts = Counter((guess.label, guess.predicted) for guess in guesses)
+    totals, named = Counter(guess.label for guess in guesses), set(chain.from_iterable(counts))
+    columns = sorted(named, key=lambda name: (name == NO_PREDICTION, name))
+    if len(columns) > _MOST_CLASSES:
+        return None
+    rows = {
+        label: [(counts[label, name], counts[label, name] / total) for name in columns]
+        for label, total in sorted(totals.items())
+    }
+    return {"columns": columns, "rows": rows}

@@ -25,6 +25,7 @@ from sbfpipe.outputs import Outputs
 from sbfpipe.pose.layouts import LAYOUTS, Layout
 from sbfpipe.settings.streams import GCNS, StreamName, expand, is_conv3d, untagged
 from sbfpipe.settings.trees import Tree, merge
+from sbfpipe.video.footage import Footage
 
 COCO_ANNOTATIONS = "annotations/person_keypoints_train2017.json"
 
@@ -407,6 +408,9 @@ class Settings(Section):
     @property
     def sfsnet_file(self) -> Path:
         return self.sfsnet.checkpoint or Outputs(self.out).sfsnet.weights
+
+    def footage(self, path: Path, start: float | None = None, end: float | None = None) -> Footage:
+        return Footage(path, start, end, self.fps, self.max_clip_seconds, self.decoder_timeout)
 
     def recogniser(self, stream: str, split: str = "", brought: Tree | None = None) -> Recogniser:
         """Its section, under what a checkpoint has `brought`, under its entries of `per_stream`."""

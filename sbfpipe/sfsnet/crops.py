@@ -27,6 +27,7 @@ class ClipCrop:
         self._video_size = np.array(video_size)
         self._origin = np.array(box[:2])
         self._extent = np.array(box[2:]) - self._origin
+        self._longest_side = math.ceil(max(video_size) * max(self.size) / max(1, *self._extent))
 
     @classmethod
     def around(cls, skeletons: Skeletons, side: int) -> Self:
@@ -58,8 +59,7 @@ class ClipCrop:
     def frames(self, footage: Footage | Path, expected: int) -> Iterator[tuple[int, Image]]:
         """Each frame's index and crop. `expected` is the number of frames of the skeletons."""
         # The decoder does the shrinking: it filters against aliasing, and has less to convert.
-        longest = math.ceil(self._video_size.max() * max(self.size) / self._extent.max())
-        video = Video(footage, longest)
+        video = Video(footage, self._longest_side)
         for index, frame in enumerate(video):
             if index == expected:
                 break
@@ -68,6 +68,11 @@ class ClipCrop:
             raise ClipError(
                 video.footage.path, "has changed since its skeletons were extracted; run again"
             )
+
+    def shrunk(self, frame: Image) -> Image:
+        """As the decoder shrinks them for `frames`, where one frame serves several crops."""
+        zoom = min(1, self._longest_side / max(frame.shape[:2]))
+        return np.asarray(cv2.resize(frame, None, None, zoom, zoom, cv2.INTER_AREA), np.uint8)
 
     def cut(self, frame: Image) -> Image:
         """From a frame of the video, shrunk or not. Beyond the frame, its edge is repeated."""

@@ -25,7 +25,7 @@ class MapExtractor:
     def __init__(
         self, network: Sfsnet, flow: FlowEstimator, hardware: Hardware, region: Region = "subjects"
     ) -> None:
-        self._network = for_inference(network, hardware)
+        self._network, self.shape = for_inference(network, hardware), network.shape
         self._flow, self._hardware, self._region = flow, hardware, region
         self._batcher = Batcher("SFSNet", hardware.device)
 
@@ -34,13 +34,14 @@ class MapExtractor:
 
     def parts(self, footage: Footage | Path, skeletons: Skeletons) -> Iterator[Maps]:
         """A few frames at a time."""
-        side = self._network.shape.input_size
-        if self._region == "frame":
-            crop = ClipCrop.whole_frame(skeletons.size, side)
-        else:
-            crop = ClipCrop.around(skeletons, side)
+        crop = self.crop_of(skeletons)
         frames = crop.frames(footage, expected=skeletons.scores.shape[1])
         return self._parts(crop, (image for _, image in frames))
+
+    def crop_of(self, skeletons: Skeletons) -> ClipCrop:
+        if self._region == "frame":
+            return ClipCrop.whole_frame(skeletons.size, self.shape.input_size)
+        return ClipCrop.around(skeletons, self.shape.input_size)
 
     def of_crops(self, crop: ClipCrop, images: Iterable[Image]) -> Maps:
         return _joined(self._parts(crop, images))

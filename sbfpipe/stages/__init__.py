@@ -4,6 +4,7 @@
 # a shell, and as a rule's parameter any change would rerun every rule.
 SETTINGS_VARIABLE = "SBFPIPE_SETTINGS"
 PLAN_VARIABLE = "SBFPIPE_PLAN"  # the folder of the plan that `sbfpipe run` has made already
+LOG_VARIABLE = "SBFPIPE_LOG"  # the job's log file
 
 # Have glibc reuse freed tensors' memory: by default each step gets fresh pages from the kernel,
 # and faulting those in costs a tenth of its time. Other C libraries ignore these.

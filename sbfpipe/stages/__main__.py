@@ -9,8 +9,9 @@ the rule sends to its log. Tracebacks and the libraries' chatter go to the log a
 import json
 import os
 import sys
+import time
 import traceback
-from importlib import import_module
+from pathlib import Path
 
 from sbfpipe.cards import leased, visible_cards
 from sbfpipe.errors import explain
@@ -18,13 +19,14 @@ from sbfpipe.files import digest
 from sbfpipe.outputs import Outputs
 from sbfpipe.progress import log, show_log
 from sbfpipe.settings.schema import Settings
-from sbfpipe.stages import SETTINGS_VARIABLE
-from sbfpipe.stages.job import Job, waiting_for
+from sbfpipe.stages import LOG_VARIABLE, SETTINGS_VARIABLE
+from sbfpipe.stages.job import Job, stage_named, waiting_for
+from sbfpipe.stages.times import record_time
 
 
 def main(threads: str, gpus: str, stage: str, *wildcards: str) -> int:
-    module, function = stage.split(".")
-    show_log(" ".join([function, *wildcards]))
+    name = stage.partition(".")[2]
+    show_log(" ".join([name, *wildcards]))
     try:
         settings = Settings.model_validate(json.loads(os.environ[SETTINGS_VARIABLE]))
         cards = [] if settings.device == "cpu" else visible_cards()
@@ -34,11 +36,13 @@ def main(threads: str, gpus: str, stage: str, *wildcards: str) -> int:
         # A job can outlive the Snakemake that started it. Its successor then finds the work done.
         lock = Outputs(settings.out).locks / digest(stage, wildcards)
         with waiting_for(lock, "the same job of an earlier run"), leased(cards, count):
-            job = Job(settings, int(threads), count)
-            getattr(import_module(f"sbfpipe.stages.{module}"), function)(job, *wildcards)
+            job, started = Job(settings, int(threads), count), time.monotonic()
+            stage_named(stage)(job, *wildcards)
+            record_time(job, name, lock.name, time.monotonic() - started)
     except Exception as error:
         traceback.print_exc()
-        log.error(f"Error: {explain(error)}")
+        file = os.environ.get(LOG_VARIABLE)
+        log.error(f"Error: {explain(error)}" + (f" Log: {Path(file).absolute()}" if file else ""))
         return 1
     return 0
 

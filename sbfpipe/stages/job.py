@@ -1,11 +1,11 @@
 """What every stage is given, and the helpers that stages share."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -17,6 +17,7 @@ from sbfpipe.cache.store import Store
 from sbfpipe.datasets.load import chosen_splits
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import DecoderError
+from sbfpipe.extractors import Extractors
 from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.progress import Progress, log
@@ -40,15 +41,10 @@ def with_a_second_try(decoding: Callable[[], Result]) -> Result:
         return decoding()
 
 
-def on_first_use(load: Callable[[], Result]) -> Callable[[], Result]:
-    """For any number of threads. A job that finds all its clips cached then loads no model."""
-    lock, once = threading.Lock(), cache(load)
-
-    def loaded() -> Result:
-        with lock:
-            return once()
-
-    return loaded
+def stage_named(name: str) -> Callable[..., None]:
+    """MODULE.FUNCTION, imported only now."""
+    module, function = name.split(".")
+    return getattr(import_module(f"sbfpipe.stages.{module}"), function)
 
 
 @contextmanager
@@ -85,6 +81,11 @@ class Job:
     def table(self) -> ClipTable:
         return ClipTable.from_json(read_json(self.outputs.table))
 
+    @cached_property
+    def extractors(self) -> Extractors:
+        """For `each_clip`, whose threads each take one clip."""
+        return Extractors(self.settings, lambda: self.hardware(torch_threads=1), self.threads)
+
     @property
     def splits(self) -> list[str]:
         return chosen_splits(self.table, self.settings)
@@ -117,12 +118,8 @@ class Job:
             "settings": self.settings.model_dump(mode="json"),
         }
 
-    @staticmethod
     def made_with(
-        stage_version: int,
-        settings: Mapping[str, object],
-        weights: Sequence[str] = (),
-        hardware: "Hardware | None" = None,
+        self, stage_version: int, settings: Mapping[str, object], weights: Sequence[str] = ()
     ) -> dict[str, object]:
         """The provenance of a cache entry. `weights` are their hashes."""
         made_with: dict[str, object] = {
@@ -130,7 +127,7 @@ class Job:
             "stage_version": stage_version,
         }
         made_with |= {"settings": dict(settings), "weights": [it[:12] for it in weights]}
-        return made_with | ({"device": str(hardware)} if hardware else {})
+        return made_with | ({"device": str(self.extractors.hardware())} if weights else {})
 
     def each_clip(self, work: Callable[[Item], Result], clips: Sequence[Item]) -> Iterator[Result]:
         """One clip a thread, with progress. Decoders and networks all release the GIL."""

@@ -1,13 +1,11 @@
 """Cached 2D skeletons to cached 3D ones."""
 
-from collections.abc import Callable
-
 from sbfpipe.cache.store import MadeWith
+from sbfpipe.extractors import on_first_use
 from sbfpipe.files import digest, read_json, sha256
-from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, read_receipts, write_receipt
-from sbfpipe.stages.job import Job, on_first_use
+from sbfpipe.stages.job import Job
 from sbfpipe.weights import fetch_lifter
 
 
@@ -18,19 +16,14 @@ def lift_skeletons(job: Job, batch: str) -> None:
     recipe = digest(versions.LIFTING, own, weights)
 
     @on_first_use
-    def loaded() -> tuple[Callable[[Skeletons], Skeletons], MadeWith]:
-        from sbfpipe.pose.lifter import Lifter, load_dstformer
-
-        hardware = job.hardware(torch_threads=1)
-        lift = Lifter(load_dstformer(file, settings.model), settings, hardware)
-        return lift, job.made_with(versions.LIFTING, own, [weights], hardware)
+    def made_with() -> MadeWith:
+        return job.made_with(versions.LIFTING, own, [weights])
 
     def lift_entry(skeletons_key: str) -> tuple[str, str]:
         key = digest(recipe, skeletons_key)
         if key not in store.lifted:
-            lift, made_with = loaded()
-            lifted = lift(store.read_skeletons(skeletons_key))
-            store.write_skeletons(key, lifted, lifted=True, made_with=made_with)
+            lifted = job.extractors.lifter()(store.read_skeletons(skeletons_key))
+            store.write_skeletons(key, lifted, lifted=True, made_with=made_with())
         return skeletons_key, key
 
     outcomes: dict[str, Outcome] = read_json(job.outputs.receipt("skeletons", batch))

@@ -1,18 +1,14 @@
 """Videos and their skeletons to cached maps."""
 
-from typing import TYPE_CHECKING
-
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError
+from sbfpipe.extractors import on_first_use
 from sbfpipe.files import digest, read_json, sha256
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_receipts, write_receipt
-from sbfpipe.stages.job import Job, on_first_use, with_a_second_try
+from sbfpipe.stages.job import Job, with_a_second_try
 from sbfpipe.stages.states import flow_settings
 from sbfpipe.weights import fetch_flow
-
-if TYPE_CHECKING:
-    from sbfpipe.sfsnet.extract import MapExtractor
 
 
 def extract_maps(job: Job, batch: str) -> None:
@@ -24,17 +20,8 @@ def extract_maps(job: Job, batch: str) -> None:
     outcomes: dict[str, Outcome] = read_json(job.outputs.receipt("skeletons", batch))
 
     @on_first_use
-    def loaded() -> tuple["MapExtractor", dict[str, object]]:
-        from sbfpipe.flow.estimators import FlowEstimator
-        from sbfpipe.sfsnet.checkpoint import load_sfsnet
-        from sbfpipe.sfsnet.extract import MapExtractor
-
-        hardware, network = job.hardware(torch_threads=1), load_sfsnet(checkpoint)
-        flow = FlowEstimator(settings.flow, hardware, flow_weights)
-        made_with = job.made_with(
-            versions.MAPS, own | network.shape.model_dump(), weights, hardware
-        )
-        return MapExtractor(network, flow, hardware, settings.region), made_with
+    def made_with() -> dict[str, object]:
+        return job.made_with(versions.MAPS, own | job.extractors.maps().shape.model_dump(), weights)
 
     def extract(clip: ClipRow) -> tuple[str, str]:
         skeletons_key = outcomes[clip.id]["key"]  # stands for the video and the pose settings
@@ -45,11 +32,9 @@ def extract_maps(job: Job, batch: str) -> None:
                 raise ClipError(
                     footage.path, "was replaced after its skeletons were made; run again"
                 )
-            frames, (extractor, made_with) = skeletons.scores.shape[1], loaded()
+            frames, parts = skeletons.scores.shape[1], job.extractors.maps().parts
             with_a_second_try(
-                lambda: store.write_maps(
-                    key, frames, extractor.parts(footage, skeletons), made_with
-                )
+                lambda: store.write_maps(key, frames, parts(footage, skeletons), made_with())
             )
         return skeletons_key, key
 

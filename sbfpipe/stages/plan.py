@@ -20,7 +20,7 @@ from sbfpipe.files import digest, file_state, read_json, write_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.schema import Settings
 from sbfpipe.settings.streams import uses_maps
-from sbfpipe.stages import JOB_ENVIRONMENT, SETTINGS_VARIABLE, states, versions
+from sbfpipe.stages import JOB_ENVIRONMENT, LOG_VARIABLE, SETTINGS_VARIABLE, states, versions
 from sbfpipe.stages.batches import into_batches
 from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.states import model_state
@@ -48,6 +48,10 @@ class Plan:
     @property
     def is_demo(self) -> bool:
         return self.settings.data is None
+
+    @property
+    def finds_skeletons(self) -> bool:
+        return not (self.table.skeletons or self.settings.keypoints)
 
     @property
     def needs_maps(self) -> bool:
@@ -102,7 +106,7 @@ class Plan:
         """A rule's shell template. With `gpu`, the rule has that resource."""
         values = "".join(f" {{wildcards.{name}:q}}" for name in wildcards)
         # -P: jobs run in the output folder, whose files must not be importable.
-        start = '"$SBFPIPE_PYTHON" -P -m sbfpipe.stages {threads}'
+        start = f'{LOG_VARIABLE}={{log:q}} "$SBFPIPE_PYTHON" -P -m sbfpipe.stages {{threads}}'
         return f"{start} {'{resources.gpu}' if gpu else 0} {stage}{values} 2> {{log:q}}"
 
     def cache_state(self) -> str:
@@ -158,6 +162,9 @@ class Plan:
 
     def extractors_state(self) -> str:
         return digest(self.pose_weights_state(), self.needs_maps and self.maps_state())
+
+    def bundled_state(self) -> str:
+        return digest(self.extractors_state(), self.needs_lifting and self.lifter_state())
 
     def stream_state(self, split: str, stream: str) -> str:
         settings = self.settings

@@ -1,6 +1,7 @@
 """Gather a run's results for report.html."""
 
 import csv
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,22 @@ from sbfpipe.datasets.checks import warnings_about
 from sbfpipe.errors import ClipError
 from sbfpipe.evaluation import published
 from sbfpipe.evaluation.metrics import predict
+from sbfpipe.evaluation.mistakes import Guess, paired_interval, worst_classes, worst_mistakes
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import digest, read_json
 from sbfpipe.outputs import FUSED, Trained
 from sbfpipe.progress import log
+from sbfpipe.report.embedding import animation, photograph
 from sbfpipe.report.page import write_page
-from sbfpipe.report.panels import moments
-from sbfpipe.report.plots import confusion_plot, gain_plot, loss_plot, photograph
-from sbfpipe.report.tables import hdbn_tables
+from sbfpipe.report.panels import animated_rows, moments
+from sbfpipe.report.plots import gain_plot, loss_plot
+from sbfpipe.report.tables import confusion_table, hdbn_tables
 from sbfpipe.settings.streams import baseline_pairs, uses_maps
 from sbfpipe.stages.batches import Outcome, read_outcomes
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.times import times_by_stage
 
-_EXAMPLES = 4
+_EXAMPLES, _MISTAKES = 3, 6
 
 
 def write_report(job: Job) -> None:
@@ -33,6 +37,7 @@ def write_report(job: Job) -> None:
     has_maps = any(map(uses_maps, settings.streams))
     frames = sum(outcome["frames"] for outcome in outcomes.values())
     is_as_in_paper = table.axes == 2 and set(job.splits) <= set(published.SPLITS)
+    guesses = [guess for split in job.splits for guess in _guesses(job, split, FUSED)]
     write_page(
         job.outputs.report,
         name=Path(*settings.data.parts[-2:]) if settings.data else "Synthetic demo",
@@ -42,8 +47,13 @@ def write_report(job: Job) -> None:
         splits=[_split(job, name, metrics[name], analysis["splits"][name]) for name in job.splits],
         tables=list(hdbn_tables(metrics, with_paper=is_as_in_paper)),
         has_videos=not table.skeletons,
-        gains=list(_gains(job, metrics)),
+        gains=list(_gains(job)),
         examples=list(_examples(job)) if has_maps else [],
+        confusion=confusion_table(guesses),
+        worst_classes=worst_classes(guesses),
+        mistakes=list(_mistakes(job, guesses)),
+        class_counts=list(_class_counts(job, outcomes)),
+        times=times_by_stage(job),
         coverage=sum(outcome["occupied_frames"] for outcome in outcomes.values()) / max(1, frames),
         failures=sorted(item for item in outcomes.items() if item[1]["status"] != "ok"),
         doubts=sorted(it for it in outcomes.items() if it[1]["status"] == "ok" and it[1]["reason"]),
@@ -61,8 +71,6 @@ def _split(
     fused = job.outputs.run(name, FUSED)
     runs = {stream: job.outputs.run(name, stream) for stream in job.settings.streams}
     curves = {stream: _losses(run.curve) for stream, run in runs.items()}
-    test = job.table.part(name, "test")
-    predicted = [name for name, _ in predict(Scores.read(fused.scores), (c.id for c in test))]
     gains = [row for row in analysis["gains"] if row["stream"] == analysis["gains"][0]["stream"]]
     return {
         "name": name,
@@ -71,7 +79,6 @@ def _split(
         "metrics": metrics,
         "fusion": read_json(fused.record),
         "runs": {stream: read_json(run.record) for stream, run in runs.items()},
-        "confusion": confusion_plot([clip.label for clip in test], predicted),
         "losses": loss_plot(curves) if any(curves.values()) else None,
     }
 
@@ -80,12 +87,52 @@ def _losses(curve: Path) -> list[float]:
     return [float(row["loss"]) for row in csv.DictReader(curve.read_text().splitlines())]
 
 
-def _gains(job: Job, metrics: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for split, results in metrics.items():
+def _guesses(job: Job, split: str, stream: str) -> list[Guess]:
+    test = job.table.part(split, "test")
+    predicted = predict(Scores.read(job.outputs.run(split, stream).scores), (c.id for c in test))
+    return [Guess(split, c.id, c.label, *guess) for c, guess in zip(test, predicted, strict=True)]
+
+
+def _gains(job: Job) -> Iterator[dict[str, Any]]:
+    for split in job.splits:
         for pair in baseline_pairs(job.settings.streams):
-            without, with_maps = (results["streams"][stream]["top1"] for stream in pair)
-            variant = pair[0].partition("_")[2]
-            yield {"split": split, "variant": variant, "without": without, "with_maps": with_maps}
+            without, with_maps = (
+                {it.id for it in _guesses(job, split, stream) if it.predicted == it.label}
+                for stream in pair
+            )
+            clips = len(job.table.part(split, "test"))
+            yield {
+                "split": split,
+                "variant": pair[0].partition("_")[2],
+                "without": len(without) / clips,
+                "with_maps": len(with_maps) / clips,
+                "interval": paired_interval(
+                    len(with_maps - without), len(without - with_maps), clips
+                ),
+            }
+
+
+def _mistakes(job: Job, guesses: list[Guess]) -> Iterator[dict[str, Any]]:
+    cache = Cache(job.store)
+    for guess in worst_mistakes(guesses)[:_MISTAKES]:
+        clip = cache[guess.id]
+        try:
+            frames, fps = animated_rows(clip, clip.footage)
+        except ClipError as error:
+            log.warning(f"drawn without its video: {error}")
+            frames, fps = animated_rows(clip, None)
+        yield {"guess": guess, "picture": animation(frames, fps)}
+
+
+def _class_counts(job: Job, outcomes: dict[str, Outcome]) -> Iterator[dict[str, Any]]:
+    """On the first split. Those with the fewest usable training clips come first."""
+    roles, counts = job.table.splits[job.splits[0]], defaultdict[str, Counter[str]](Counter)
+    for clip in job.table.clips:
+        outcome, own = outcomes[clip.id], counts[clip.label]
+        own[roles.get(clip.id, "") if outcome["status"] == "ok" else "failed"] += 1
+        own.update(frames=outcome["frames"], occupied=outcome["occupied_frames"])
+    for label, own in sorted(counts.items(), key=lambda pair: (pair[1]["train"], pair[0])):
+        yield {"label": label, "counts": own, "coverage": own["occupied"] / max(1, own["frames"])}
 
 
 def _examples(job: Job) -> Iterator[dict[str, str]]:

@@ -12,6 +12,7 @@ from sbfpipe.arrays import Floats
 from sbfpipe.datasets.load import flow_training_clips
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.flow.estimators import FlowEstimator
+from sbfpipe.outputs import Trained
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import log
 from sbfpipe.sfsnet import coco, examples
@@ -20,11 +21,9 @@ from sbfpipe.sfsnet.checkpoint import describe
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.fit import fit_flow_branch, fit_image_branch
 from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
-from sbfpipe.stages import states
 from sbfpipe.stages.drawing import Drawn, draw_from_videos
 from sbfpipe.stages.extractor_files import ExtractorRun
 from sbfpipe.stages.job import Job
-from sbfpipe.stages.shared_extractors import adopt_or_train
 from sbfpipe.training.batches import Example
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.video.footage import Footage
@@ -34,20 +33,8 @@ _FRAMES_A_FLOW = 4  # the flow branch learns a threshold, and needs fewer exampl
 _FEWEST_FRAMES_A_CLIP = 4
 
 
-def train_flow_branch(job: Job) -> None:
-    state, is_own = states.flow_branch_state(job.settings), not job.settings.sfsnet.flow_data
-    run = ExtractorRun(job, job.outputs.flow_branch, state)
-    adopt_or_train(job, "flow_branch", state, lambda: _train_flow_branch(job, run), is_own)
-
-
-def train_image_branch(job: Job) -> None:
-    state, is_own = states.image_branch_state(job.settings), not job.settings.sfsnet.image_data
-    run = ExtractorRun(job, job.outputs.image_branch, state)
-    adopt_or_train(job, "image_branch", state, lambda: _train_image_branch(job, run), is_own)
-
-
-def _train_flow_branch(job: Job, run: ExtractorRun) -> None:
-    settings = job.settings.sfsnet
+def train_flow_branch(job: Job, files: Trained, state: str) -> None:
+    settings, run = job.settings.sfsnet, ExtractorRun(job, files, state)
     hardware, workers = job.training_hardware()
     flow = FlowEstimator(job.settings.flow, hardware, fetch_flow(job.settings.flow, job.outputs))
     spill, wanted = Spill(job.outputs.work), settings.max_frames // _FRAMES_A_FLOW
@@ -80,8 +67,8 @@ def _train_flow_branch(job: Job, run: ExtractorRun) -> None:
     run.finish(branch, {}, hardware, len(motions), loss=curve)
 
 
-def _train_image_branch(job: Job, run: ExtractorRun) -> None:
-    settings = job.settings.sfsnet
+def train_image_branch(job: Job, files: Trained, state: str) -> None:
+    settings, run = job.settings.sfsnet, ExtractorRun(job, files, state)
     items: Sequence[Any]
     example: Callable[..., Example]
     if settings.annotations:

@@ -1,7 +1,7 @@
 """Runs that share a cache also share SMURF and SFSNet: other weights would mean other maps."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,16 +11,16 @@ from sbfpipe.errors import ClipError
 from sbfpipe.files import digest, read_json, replacing
 from sbfpipe.outputs import Outputs, Trained
 from sbfpipe.progress import log
-from sbfpipe.stages.job import Job, waiting_for
+from sbfpipe.stages.job import Job, stage_named, waiting_for
 
 _MOST_VIDEOS_COMPARED = 500
 
 
 def adopt_or_train(
-    job: Job, name: str, state: str, train: Callable[[], None], on_own_videos: bool = True
+    job: Job, name: str, state: str, trainer: str, on_own_videos: bool = True
 ) -> None:
-    """`name` is the extractor's in `Outputs`. One that was trained with the same settings is
-    taken, unless it learnt from the videos of another data set."""
+    """`name` is the extractor's in `Outputs`, and `trainer` a stage. One that was trained with
+    the same settings is taken, unless it learnt from the videos of another data set."""
     own: Trained = getattr(job.outputs, name)
     shared = job.store.sharing.writable
     turn: AbstractContextManager[object] = nullcontext()
@@ -33,7 +33,7 @@ def adopt_or_train(
                 log.info(f"taking {files.weights}")
                 _copy(files, own)
                 return
-        train()
+        stage_named(trainer)(job, own, state)
         if shared:
             folder = shared / EXTRACTORS / digest(state, read_json(own.record)["clips"])
             _copy(own, getattr(Outputs(folder), name))

@@ -9,13 +9,15 @@ from sbfpipe.datasets.keypoints.index import KeypointIndex
 from sbfpipe.datasets.skeletons.read import read_skeletons
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError, SbfpipeError
+from sbfpipe.extractors import on_first_use
 from sbfpipe.files import digest, read_json, write_csv
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import Progress, log
 from sbfpipe.stages import versions
 from sbfpipe.stages.batches import Outcome, into_batches, read_outcomes, write_receipt
-from sbfpipe.stages.job import Job, on_first_use, with_a_second_try
+from sbfpipe.stages.job import Job, with_a_second_try
 from sbfpipe.video.footage import Footage
+from sbfpipe.weights import pose_fingerprints
 
 Made = tuple[Skeletons, MadeWith]
 
@@ -27,21 +29,15 @@ def extract_skeletons(job: Job, batch: str) -> None:
     recipe = digest(versions.SKELETONS, own, weights, settings.fps)
 
     @on_first_use
-    def loaded() -> tuple[Callable[[Footage], Skeletons], MadeWith]:
-        from sbfpipe.pose.extract import SkeletonExtractor
-        from sbfpipe.weights import pose_fingerprints
-
+    def made_with() -> MadeWith:
         if pose_fingerprints(settings.pose) != weights:
             job.outputs.pose_weights.unlink()
             raise SbfpipeError("The pose or detector weights have changed. Run again to use them.")
-        hardware, exact = job.hardware(torch_threads=1), settings.precision != "bfloat16"
         named = own | {"detector": Path(settings.pose.detector).name, "fps": settings.fps}
-        made_with = job.made_with(versions.SKELETONS, named, weights, hardware)
-        return SkeletonExtractor(settings.pose, hardware, job.threads, exact), made_with
+        return job.made_with(versions.SKELETONS, named, weights)
 
     def make(footage: Footage) -> Made:
-        extractor, made_with = loaded()
-        return extractor(footage), made_with
+        return job.extractors.skeletons()(footage), made_with()
 
     _from_videos(job, batch, into_batches(job.table)[batch], lambda _: (recipe, make))
 

@@ -7,12 +7,11 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.flow.examples import draw_runs
 from sbfpipe.flow.fit import fit_multi_frame, fit_unsupervised
 from sbfpipe.flow.raft import Raft
+from sbfpipe.outputs import Trained
 from sbfpipe.progress import log
 from sbfpipe.stages.drawing import draw_from_videos
 from sbfpipe.stages.extractor_files import ExtractorRun
 from sbfpipe.stages.job import Job
-from sbfpipe.stages.shared_extractors import adopt_or_train
-from sbfpipe.stages.states import smurf_state
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.video.decode import Video
 from sbfpipe.video.footage import Footage
@@ -20,13 +19,8 @@ from sbfpipe.video.footage import Footage
 _RUN_FRAMES = 6
 
 
-def train_smurf(job: Job) -> None:
-    state = smurf_state(job.settings)
-    run = ExtractorRun(job, job.outputs.smurf, state)
-    adopt_or_train(job, "smurf", state, lambda: _train(job, run))
-
-
-def _train(job: Job, training: ExtractorRun) -> None:
+def train(job: Job, files: Trained, state: str) -> None:
+    training = ExtractorRun(job, files, state)
     settings, spill = job.settings.smurf, Spill(job.outputs.work)
 
     def draw(

@@ -1,12 +1,15 @@
 """What the Snakefile does when it is read, and when its first job is about to start."""
 
+import json
 import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sbfpipe.files import read_json
 from sbfpipe.outputs import Outputs
+from sbfpipe.progress import JOBS_MARK, log, show_log
 from sbfpipe.settings.load import load_settings
 from sbfpipe.stages import PLAN_VARIABLE
 from sbfpipe.stages.allocation import Allocation
@@ -30,8 +33,8 @@ class Run:
             self.allocation = Allocation(*read_json(outputs.plan)["allocation"])
         self.plan.export_environment()
 
-    def start(self) -> str:
-        """Returns what the user should know."""
+    def start(self) -> None:
+        show_log("sbfpipe", has_file=False)
         plan, jobs = self.plan, list(self._workflow.dag.needrun_jobs())
         streams = [tuple(job.wildcards) for job in jobs if job.rule.name == "train_stream"]
         self._lock.insist()
@@ -41,7 +44,21 @@ class Run:
             check_device(plan.settings)
         check_weights(plan.settings, plan.table, {job.rule.name for job in jobs}, streams)
         plan.save(Outputs(plan.settings.out), allocation=self.allocation)
-        return "\n".join(filter(None, [plan.describe(), self.allocation.note]))
+        for line in filter(None, [*plan.describe().splitlines(), self.allocation.note]):
+            log.info(line)
+        log.info(JOBS_MARK + json.dumps(Counter(job.rule.name for job in jobs)))
+
+    def explain_failures(self) -> None:
+        """At the end, and also for jobs on a cluster, which cannot reach the terminal."""
+        for job in self._workflow.scheduler.failed:
+            file = Path(job.log[0]).absolute()
+            lines = file.read_text(errors="replace").splitlines() if file.is_file() else []
+            causes = [line.partition("] ")[2] for line in lines if "] Error: " in line]
+            silence = (
+                f"Error: {' '.join([job.rule.name, *job.wildcards])} ended without a message. It "
+                f"may have been killed for its memory or time; run again to go on. Log: {file}"
+            )
+            log.error(causes[-1] if causes else silence)
 
     def _plan_anew(self, config: Mapping[str, Any]) -> None:
         limits = self._workflow.global_resources

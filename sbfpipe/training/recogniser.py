@@ -77,6 +77,18 @@ def stream_cost(stream: Stream, network: nn.Module, source: Source) -> Cost:
 
 
 @torch.inference_mode()
+def probabilities(
+    stream: Stream, network: nn.Module, sources: Sequence[Source], hardware: Hardware
+) -> Tensor:
+    """(clips, classes): the mean softmax over each clip's test views, in one batch."""
+    examples = [example for source in sources for example in stream.test_examples(source)]
+    inputs = stream.test_inputs(to_device(collate(examples), hardware.device), hardware.dtype)
+    with hardware.autocast():
+        logits = torch.stack([network(each) for each in inputs])
+    return logits.float().softmax(-1).unflatten(1, (len(sources), -1)).mean(dim=(0, 2))
+
+
+@torch.inference_mode()
 def score_clips(
     stream: Stream,
     network: nn.Module,
@@ -84,20 +96,14 @@ def score_clips(
     classes: int,
     hardware: Hardware,
 ) -> Floats:
-    """Class probabilities (clips, classes): the mean softmax over each clip's test views."""
+    """The `probabilities` of any number of clips. In a team, each process scores its share."""
     network = for_inference(network, hardware)
     own = sources[team.own_share(len(sources))]
     scores = torch.empty(len(own), classes, device=hardware.device)
     progress = Progress(len(own), "clips scored")
 
     def score(part: slice) -> None:
-        examples = [example for read in own[part] for example in stream.test_examples(read())]
-        batch = to_device(collate(examples), hardware.device)
-        inputs = stream.test_inputs(batch, hardware.dtype)
-        with hardware.autocast():
-            logits = torch.stack([network(each) for each in inputs])
-        views = logits.float().softmax(-1).unflatten(1, (len(own[part]), -1))
-        scores[part] = views.mean(dim=(0, 2))
+        scores[part] = probabilities(stream, network, [read() for read in own[part]], hardware)
         for _ in own[part]:
             progress.advance()
 

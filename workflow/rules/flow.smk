@@ -15,5 +15,7 @@ if "smurf" in plan.untrained:
         priority: 1
         resources:
             gpu=allocation.gpus(),
+        conda:
+            "../envs/job.yaml"
         shell:
-            plan.command("smurf.train_smurf", gpu=True)
+            plan.command("extractor_training.train_smurf", gpu=True)

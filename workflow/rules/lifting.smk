@@ -15,6 +15,8 @@ rule lift_skeletons:
     priority: 1
     resources:
         gpu=allocation.gpus(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("lifting.lift_skeletons", "batch", gpu=True)
 
@@ -27,5 +29,7 @@ rule index_lifted:
     log:
         out.log("index_lifted"),
     priority: 1
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("lifting.index_lifted")

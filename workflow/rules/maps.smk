@@ -17,6 +17,8 @@ rule extract_maps:
     priority: 1
     resources:
         gpu=allocation.gpus(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("maps.extract_maps", "batch", gpu=True)
 
@@ -29,5 +31,7 @@ rule index_maps:
     log:
         out.log("index_maps"),
     priority: 1
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("maps.index_maps")

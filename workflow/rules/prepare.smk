@@ -12,6 +12,8 @@ rule render_demo:
     params:
         state=plan.demo_state(),
     threads: allocation.threads()
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("prepare.render_demo")
 
@@ -24,6 +26,8 @@ rule create_cache:
         out.log("create_cache"),
     params:
         state=plan.cache_state(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("prepare.create_cache")
 
@@ -37,6 +41,8 @@ rule fetch_pose_weights:
         out.log("fetch_pose_weights"),
     params:
         state=plan.pose_weights_state(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("prepare.fetch_pose_weights")
 
@@ -44,5 +50,7 @@ rule fetch_pose_weights:
 rule weights:
     log:
         out.log("weights"),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("preflight.fetch_weights")

@@ -20,5 +20,7 @@ rule train_stream:
     threads: allocation.threads(len(plan.splits) * len(plan.settings.streams), allocation.stream_devices)
     resources:
         gpu=allocation.gpus(allocation.stream_devices),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("recognisers.train_stream", "split", "stream", gpu=True)

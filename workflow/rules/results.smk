@@ -15,6 +15,8 @@ rule fuse:
         out.log("fuse-{split}"),
     params:
         state=plan.fusion_state(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("results.fuse", "split")
 
@@ -24,12 +26,14 @@ rule evaluate:
         [out.run(split, FUSED).scores for split in plan.splits],
         [out.run(split, FUSED).ensembles for split in plan.splits],
     output:
-        out.metrics,
-        out.predictions,
+        report(out.metrics, caption="../report/metrics.rst", category="Results"),
+        report(out.predictions, caption="../report/predictions.rst", category="Results"),
     log:
         out.log("evaluate"),
     params:
         state=lambda _: plan.results_state(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("results.evaluate")
 
@@ -44,6 +48,8 @@ rule count_extractors:
         out.log("count_extractors"),
     params:
         state=plan.extractors_state(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("costs.count_extractors")
 
@@ -58,6 +64,8 @@ rule analyse:
         out.log("analyse"),
     params:
         state=lambda _: plan.analysis_state(),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("analysis.analyse")
 
@@ -68,8 +76,10 @@ rule write_report:
         out.metrics,
         out.clips,
     output:
-        out.report,
+        report(out.report, caption="../report/report.rst", category="Results"),
     log:
         out.log("write_report"),
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("report.write_report")

@@ -16,8 +16,10 @@ if "flow_branch" in plan.untrained:
         priority: 1
         resources:
             gpu=allocation.gpus(),
+        conda:
+            "../envs/job.yaml"
         shell:
-            plan.command("sfsnet.train_flow_branch", gpu=True)
+            plan.command("extractor_training.train_flow_branch", gpu=True)
 
 
 if "image_branch" in plan.untrained:
@@ -35,8 +37,10 @@ if "image_branch" in plan.untrained:
         priority: 1
         resources:
             gpu=allocation.gpus(),
+        conda:
+            "../envs/job.yaml"
         shell:
-            plan.command("sfsnet.train_image_branch", gpu=True)
+            plan.command("extractor_training.train_image_branch", gpu=True)
 
 
 if "sfsnet" in plan.untrained:
@@ -55,5 +59,7 @@ if "sfsnet" in plan.untrained:
             state=states.sfsnet_state(plan.settings),
         threads: allocation.threads()  # as index_skeletons does, for the maps
         priority: 1
+        conda:
+            "../envs/job.yaml"
         shell:
             plan.command("join.join_sfsnet")

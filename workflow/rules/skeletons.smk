@@ -14,6 +14,8 @@ if plan.table.skeletons:
             out.log("skeletons-{batch}"),
         params:
             state=lambda wildcards: plan.skeletons_state(wildcards.batch),
+        conda:
+            "../envs/job.yaml"
         shell:
             plan.command("skeletons.import_skeletons", "batch")
 
@@ -30,6 +32,8 @@ elif plan.settings.keypoints:
         params:
             state=lambda _: plan.keypoints_state(),
         threads: allocation.threads()
+        conda:
+            "../envs/job.yaml"
         shell:
             plan.command("skeletons.attach_keypoints")
 
@@ -49,6 +53,8 @@ else:
         threads: allocation.threads(len(plan.batches), on_cards=POSE_USES_TORCH)
         resources:
             gpu=allocation.gpus() if POSE_USES_TORCH else 0,
+        conda:
+            "../envs/job.yaml"
         shell:
             plan.command("skeletons.extract_skeletons", "batch", gpu=True)
 
@@ -63,6 +69,8 @@ rule index_skeletons:
     # It needs one core. Claiming all frees them together, so that SFSNet's training can start
     # next; otherwise one-core streams keep taking each core that falls free.
     threads: allocation.threads()
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("skeletons.index_skeletons")
 
@@ -77,5 +85,7 @@ rule clip_statuses:
     params:
         state=lambda _: plan.table_state,
     priority: 2  # a later job's error may send the user to this file
+    conda:
+        "../envs/job.yaml"
     shell:
         plan.command("skeletons.write_clip_statuses")

@@ -54,6 +54,8 @@ class Trunk(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.permute(0, 4, 2, 3, 1)  # (N, persons, T, V, channels)
+        if self.persons is None and torch.compiler.is_exporting():
+            return self.fc(self._over_masked_slots(x))
         if self.persons is None:
             return self.fc(self._over_present_persons(x))
         return self.fc(self._over_all_slots(x))
@@ -62,16 +64,27 @@ class Trunk(nn.Module):
         present = x.flatten(2).ne(0).any(dim=2)
         present[:, 0] |= ~present.any(dim=1)  # a clip needs one row, even of zeros
         clips, persons = present.nonzero(as_tuple=True)
-        rows = self._embed(x[clips, persons])
-        rows = self.data_bn(rows.flatten(0, 1).flatten(1)).view_as(rows)
         shares = F.one_hot(clips, len(x)).T / present.sum(dim=1, keepdim=True)
-        return shares.to(x.dtype) @ self._features(planes(rows))
+        return shares.to(x.dtype) @ self._row_features(x[clips, persons])
+
+    def _over_masked_slots(self, x: Tensor) -> Tensor:
+        """The same once trained, with no shape that depends on the values."""
+        present = x.flatten(2).abs().amax(dim=2).sign()
+        first = torch.maximum(present[:, :1], 1 - present.amax(dim=1, keepdim=True))
+        shares = torch.cat([first, present[:, 1:]], dim=1)[..., None]
+        features = self._row_features(x.flatten(0, 1)).unflatten(0, (-1, x.shape[1]))
+        return (shares * features).sum(dim=1) / shares.sum(dim=1)
+
+    def _row_features(self, rows: Tensor) -> Tensor:
+        rows = self._embed(rows)
+        return self._features(planes(self.data_bn(rows.flatten(0, 1).flatten(1)).view_as(rows)))
 
     def _over_all_slots(self, x: Tensor) -> Tensor:
         by_frame = self._embed(x.transpose(1, 2))
         normalised = self.data_bn(by_frame.flatten(0, 1).flatten(1)).view_as(by_frame)
         slots = normalised.transpose(1, 2)
-        if x.is_cuda:  # fewer rows would save less there than the counting costs
+        # On a GPU, fewer rows would save less than the counting costs.
+        if x.is_cuda or torch.compiler.is_exporting():
             return self._features(planes(slots.flatten(0, 1))).unflatten(0, x.shape[:2]).mean(1)
         # The empty rows of a slot are identical, and stay so. One row stands for them all.
         empty = x.flatten(2).eq(0).all(dim=2)
@@ -81,7 +94,7 @@ class Trunk(nn.Module):
         chosen = own.new_empty(len(counts)).index_copy_(0, row_of.flatten(), own.flatten())
         shared = counts[int((~empty).sum()) :]
         for module in self.modules():
-            if isinstance(module, CountingBatchNorm2d):
+            if isinstance(module, CountingBatchNorm2d) and self.training:
                 module.counts = shared if (shared > 1).any() else None
         rows = slots.flatten(0, 1).index_select(0, chosen)
         return self._features(planes(rows))[row_of].mean(dim=1)

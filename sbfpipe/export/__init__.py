@@ -1,0 +1,1 @@
+"""The cache and the networks, in formats that other tools read."""

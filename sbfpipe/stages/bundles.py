@@ -1,0 +1,69 @@
+"""Gather the extractors' weights once, and make each split's bundle. Imports no torch."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from sbfpipe import downloads
+from sbfpipe.files import read_json
+from sbfpipe.outputs import FUSED
+from sbfpipe.prediction.bundle import Bundle, portable
+from sbfpipe.settings.streams import uses_maps
+from sbfpipe.stages.job import Job
+from sbfpipe.stages.stream_inputs import input_of
+from sbfpipe.tensor_files import read_description
+from sbfpipe.weights import fetch_blazepose, fetch_detector, fetch_flow, fetch_lifter, model_files
+
+
+def gather_extractors(job: Job) -> None:
+    folder = job.outputs.extractors
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, source in _extractors(job):
+        if source.is_dir():
+            (folder / name).mkdir(exist_ok=True)
+            for file in model_files(source):
+                shutil.copyfile(file, folder / name / file.name)
+        else:
+            shutil.copyfile(source, folder / f"{name}{source.suffix}")
+
+
+def make_bundle(job: Job, split: str) -> None:
+    settings, fused = job.settings, read_json(job.outputs.run(split, FUSED).record)
+    streams = {stream: job.outputs.run(split, stream).weights for stream in fused["weights"]}
+    config = settings.pose.config if _finds_skeletons(job) else None
+    if config:  # only a file of the user's keeps its suffix
+        config = f"{Path(config).stem}.py" if Path(config).is_file() else config.removesuffix(".py")
+    bundle = Bundle(
+        job.outputs.bundles / split,
+        read_description(next(iter(streams.values())))["classes"],
+        fused["method"],
+        fused["weights"],
+        job.table.layout,
+        job.table.axes,
+        _finds_skeletons(job),
+        config,
+        portable(settings),
+    )
+    shutil.rmtree(bundle.folder, ignore_errors=True)
+    bundle.write(streams, job.outputs.extractors)
+
+
+def _finds_skeletons(job: Job) -> bool:
+    return not (job.table.skeletons or job.settings.keypoints)
+
+
+def _extractors(job: Job) -> Iterator[tuple[str, Path]]:
+    settings, pose = job.settings, job.settings.pose
+    if _finds_skeletons(job):
+        if pose.estimator == "blazepose":
+            yield "pose", fetch_blazepose(pose.weights)
+        else:
+            yield "pose", downloads.POSE[pose.estimator].fetch(pose.weights).path
+        if pose.detector != "blazepose":
+            yield "detector", fetch_detector(pose)
+    if any(map(uses_maps, settings.streams)):
+        yield "sfsnet", settings.sfsnet_file
+        if flow := fetch_flow(settings.flow, job.outputs):
+            yield "flow", flow.path
+    if any(input_of(stream, job.table, settings).is_lifted for stream in settings.streams):
+        yield "lifter", fetch_lifter(settings.lifter)
