@@ -17,16 +17,19 @@ mmpose:
 demo: setup
 	$(BIN)/sbfpipe run --out results/demo
 
+# Idle threads must not spin, or two test processes starve each other.
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # On a machine with a GPU: CUDA against the CPU, the demo on CUDA, then the benchmarks.
 gpu-check: setup
 	$(BIN)/python -c "from sbfpipe.hardware import choose_hardware; print(choose_hardware('cuda'))"
 	$(BIN)/pytest tests/test_cuda.py
-	$(BIN)/sbfpipe run --out results/demo-cuda --set device=cuda --gpus 1
+	$(BIN)/sbfpipe run --out results/demo-cuda --set device=cuda
+	$(BIN)/sbfpipe run --out results/demo-team --set device=cuda --set cache=results/demo-cuda --set stream_devices=2
+	$(BIN)/sbfpipe predict results/demo-cuda results/demo-cuda/demo_videos/wave --set device=cuda
 	$(BIN)/python benchmarks/against_mmaction2.py results/demo-cuda --device cuda --batch 16
 	$(BIN)/python benchmarks/against_hdbn.py --device cuda --batch 64 --rounds 3

@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from threading import Lock
 
@@ -19,7 +20,8 @@ _OWN_LINE = re.compile(r"[\d:]{8} \[(?P<job>(?P<rule>\w+)[^\]]*)\] (?P<text>.*)"
 _PROGRESS = re.compile(r"(?P<done>\d+)/(?P<total>\d+) [a-z ]+, [\d.]+/s, \S+( days?, \S+)? left")
 _STARTED = re.compile(r"(?:local)?rule (\w+):")
 _FINISHED = re.compile(r"Finished jobid: \d+ \(Rule: (\w+)\)")
-_MOST_JOBS_SHOWN = 12
+_FAULT = re.compile(r"\w*(Error|Exception)\b|Traceback")
+_MOST_JOBS_SHOWN, _FAULT_LINES = 12, 25
 
 
 class RunView:
@@ -30,38 +32,41 @@ class RunView:
         self._planned: dict[str, int] = {}
         self._finished: Counter[str] = Counter()
         self._since: dict[str, float] = {}  # when each rule's first job started
+        self._last_end: dict[str, float] = {}
         self._running: dict[str, tuple[float, str]] = {}  # by job: its share done, and its line
         self._errors: set[str] = set()
-        self._snakemakes_last: deque[str] = deque(maxlen=40)
+        self._snakemakes_last: deque[str] = deque(maxlen=3)
+        self._first_fault: list[str] = []
 
     def read_jobs(self, lines: Iterable[str]) -> None:
         for line in map(str.rstrip, lines):
             with self._lock:
                 is_news = self._take(line)
             if is_news:
-                self._console.print(Text(line), soft_wrap=True)
+                self._print(line)
 
     def read_snakemake(self, lines: Iterable[str]) -> None:
         for line in map(str.rstrip, lines):
             self._snakemakes_last.append(line)
+            if (self._first_fault or _FAULT.match(line)) and len(self._first_fault) < _FAULT_LINES:
+                self._first_fault.append(line)
             with self._lock:
                 if started := _STARTED.match(line):
                     self._since.setdefault(started[1], time.monotonic())
                 if finished := _FINISHED.match(line):
                     self._finished[finished[1]] += 1
+                    self._last_end[finished[1]] = time.monotonic()
             if finished and not self._console.is_terminal and self._planned.get(finished[1], 0) > 1:
                 summary = f"{time.strftime('%H:%M:%S')} [{finished[1]}] {self._stage(finished[1])}"
-                self._console.print(Text(summary), soft_wrap=True)
+                self._print(summary)
 
     @property
     def had_nothing_to_do(self) -> bool:
         return not self._planned
 
     def unexplained(self) -> str:
-        """Snakemake's last words, for a failure of which no job has spoken."""
-        lines = list(self._snakemakes_last)
-        starts = [i for i, line in enumerate(lines) if re.match(r"\w*(Error|Exception)\b", line)]
-        return "" if self._errors else "\n".join(lines[starts[0] if starts else -3 :])
+        """Snakemake's own words, for a failure of which no job has spoken."""
+        return "" if self._errors else "\n".join(self._first_fault or self._snakemakes_last)
 
     def __rich__(self) -> Table:
         table = Table.grid(padding=(0, 2))
@@ -82,6 +87,11 @@ class RunView:
                     for job, (share, text) in own[:_MOST_JOBS_SHOWN]:
                         row(job.replace(rule, " ", 1) if planned > 1 else job, share, text)
         return table
+
+    def _print(self, line: str) -> None:
+        # The pipes must be read on, or the jobs block. Rich exits when its own pipe is broken.
+        with suppress(OSError, SystemExit):
+            self._console.print(Text(line), soft_wrap=True)
 
     def _take(self, line: str) -> bool:
         """Whether the line is still to be printed."""
@@ -108,5 +118,5 @@ class RunView:
         text = f"{done} of {total} jobs"
         if not 0 < done < total:
             return text
-        seconds = time.monotonic() - self._since[rule]
-        return f"{text}, about {timedelta(seconds=round(seconds / done * (total - done)))} left"
+        end = self._since[rule] + (self._last_end[rule] - self._since[rule]) / done * total
+        return f"{text}, about {timedelta(seconds=max(1, round(end - time.monotonic())))} left"

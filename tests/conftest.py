@@ -39,3 +39,11 @@ def checkpoint(tmp_path_factory):
 def mmpose():
     if not (ROOT / "envs/mmpose/venv").is_dir():
         pytest.skip("needs mmpose's environment: make mmpose")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """For `--dist loadgroup`: tests that share a costly fixture go to one process."""
+    for item in items:
+        group = "drawn_run" if "finished" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))

@@ -37,10 +37,11 @@ SETTINGS = {
     "conv3d": {"training": SHORT},
     "gcn": {"training": SHORT},
 }
+NAMES = {subject: f"it's {{{subject}}} é" for subject in range(1, 7)} | {2: "subject1_take1"}
 CLIPS = {
-    f"{action}/it's {{{subject}}} é": DemoClip(action, subject, take=1, seed=0)
+    f"{action}/{name}": DemoClip(action, subject, take=1, seed=0)
     for action in LABELS
-    for subject in range(1, 7)
+    for subject, name in NAMES.items()
 }
 
 

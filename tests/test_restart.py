@@ -1,7 +1,10 @@
 """Runs that are killed or refused. tests/drills/mishaps.py does this at length."""
 
+import json
+import os
 import shutil
 import subprocess
+import sys
 import time
 
 import psutil
@@ -39,6 +42,18 @@ def test_a_run_that_is_killed_thrice_and_has_other_test_labels_predicts_the_same
     after = run.rows("predictions.csv")
     assert [row.pop("label") for row in before] != [row.pop("label") for row in after]
     assert before == after
+
+
+def test_a_job_whose_terminal_is_gone_still_succeeds(run):
+    settings = json.loads((run.out / "work/plan.json").read_text())["settings"]
+    job = subprocess.Popen(
+        [sys.executable, "-m", "sbfpipe.stages", "1", "0", "skeletons.write_clip_statuses"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"SBFPIPE_SETTINGS": json.dumps(settings), "PYTHONUNBUFFERED": ""},
+    )
+    job.stdout.close()
+    assert job.wait() == 0
 
 
 def test_a_second_run_in_one_folder_is_refused(run):

@@ -89,7 +89,9 @@ def test_a_stream_trains_in_two_processes_through_the_cluster_profile(folder, tm
         f'#!/bin/bash\necho "$@" >> {tmp_path}/jobs\ncd /\n'
         'env -i HOME="$HOME" PATH="$PATH" sh "${@: -1}" >/dev/null 2>&1\necho $$\n'
     )
-    qsub.chmod(0o755)
+    (qstat := tmp_path / "qstat").write_text("#!/bin/sh\necho ' job_state = F\n Exit_status = 0'")
+    for tool in (qsub, qstat):
+        tool.chmod(0o755)
     shutil.copytree(folder / "out", tmp_path / "out")
     root, record = Path(__file__).parents[1], tmp_path / "out/runs/csv1/tdgcn_bone/run.json"
     record.unlink()

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import zipfile
 
 import cv2
 import numpy as np
@@ -68,6 +69,30 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(finished):
     page = (finished.out / "report.html").read_text()
     assert page.count("<img") == page.count('src="data:') >= 5
     assert "it&#39;s" in page and "<b>" not in page and "None is a test clip" in page
+
+
+def test_the_report_answers_its_five_questions_in_order(finished):
+    page = (finished.out / "report.html").read_text()
+    assert re.findall('<h2 id="(.*?)"', page) == ["good", "sbf", "fails", "data", "cost"]
+    assert "(no prediction)&nbsp;(1)" in page and "<td>Training SFSNet</td><td>2</td>" in page
+
+
+def test_snakemakes_own_report_holds_ours_and_the_linter_is_content(run):
+    ours = (run.out / "report.html").read_bytes()
+    run.snakemake("--report", run.folder / "all.zip")
+    with zipfile.ZipFile(run.folder / "all.zip") as archive:
+        assert ours in [archive.read(name) for name in archive.namelist()]
+    assert "in a good condition" in run.snakemake("--lint")
+
+
+def test_a_failed_job_is_one_message_with_its_log(run):
+    (run.out / "runs/split1/fused/scores.h5").unlink()
+    (scores := run.out / "runs/split1/ctrgcn_bone/validation_scores.h5").write_text("cut short")
+    printed = run.sbfpipe(status=1)
+    [error] = [line for line in printed.splitlines() if "Error" in line]
+    assert str(scores) in error and error.endswith(f"Log: {run.out}/logs/fuse-split1.log")
+    assert "Traceback" in (run.out / "logs/fuse-split1.log").read_text()
+    assert len(printed.splitlines()) < 8
 
 
 def test_show_writes_each_format(finished, tmp_path):

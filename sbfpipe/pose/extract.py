@@ -1,10 +1,12 @@
 """A video to its skeletons."""
 
+import copy
 import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import torch
 
@@ -47,11 +49,18 @@ class SkeletonExtractor:
     def __call__(self, footage: Footage | Path) -> Skeletons:
         video = Video(footage, WORKING_SIDE)
         keypoints, scores = self._people(video, self._detect)
-        has_more_detail = math.prod(video.size) > self._settings.detector_size**2
-        if not scores.any() and has_more_detail and self._detect_closely:
-            keypoints, scores = self._people(video, self._detect_closely)
+        if not scores.any() and (closer := self.closer(video.size)):
+            keypoints, scores = self._people(video, closer._detect)
         keypoints *= max(1, max(video.size) / WORKING_SIDE)
         return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
+
+    def closer(self, size: tuple[int, int]) -> Self | None:
+        """One whose detector sees more of frames of this size, for when this one finds nobody."""
+        if not self._detect_closely or math.prod(size) <= self._settings.detector_size**2:
+            return None
+        other = copy.copy(self)
+        other._detect, other._detect_closely = self._detect_closely, None
+        return other
 
     def proposals(self, frames: Iterable[Image]) -> tuple[list[Track], int]:
         """Of frames within `WORKING_SIDE`: tracks for `identify`, and the number of frames."""

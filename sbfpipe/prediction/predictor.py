@@ -113,8 +113,8 @@ class Predictor:
         finder = (self._of_crowds if per_person else self._extractors).skeletons()
         scan = windows.Scan(footage, finder, self._extractors, self._recogniser, per_person, poses)
         found = scan.segments(self.classes, window, stride)
-        if render and poses:
-            write_overlay(footage, poses, found, Path(render))
+        if render and scan.poses:
+            write_overlay(footage, scan.poses, found, Path(render))
         return found
 
     def predict_skeletons(
@@ -147,7 +147,11 @@ class Predictor:
     def _predict(self, video: Path, render: Path | None) -> Prediction:
         self._check(video, render)
         footage = self._extractors.settings.footage(video)
-        skeletons = self._extractors.skeletons()(footage)
+        try:
+            skeletons = self._extractors.skeletons()(footage)
+        except ClipError as error:
+            reason = error.reason.replace("give start and end", "give a window, for segments")
+            raise ClipError(video, reason) from error
         frames = skeletons.scores.shape[1]
         result = Prediction(str(video), "no_person", f"nobody was found in its {frames} frame(s)")
         if len(skeletons.occupied_frames):

@@ -10,6 +10,7 @@ from sbfpipe.arrays import Floats
 from sbfpipe.evaluation.fusion import combine
 from sbfpipe.extractors import Extractors
 from sbfpipe.models.inference import for_inference
+from sbfpipe.models.memory import Batcher
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.prediction.bundle import Bundle
 from sbfpipe.settings.schema import Settings
@@ -48,8 +49,13 @@ class FusedRecogniser:
             it._replace(network=for_inference(it.network, extractors.hardware())) for it in members
         ]
         self.needs_maps = any(map(uses_maps, bundle.weights))
+        self._batcher = Batcher("The recognisers", extractors.hardware().device)
 
     def __call__(self, skeletons: Skeletons, maps: Maps | None) -> Floats:
+        """On a card, the threads take turns."""
+        return self._batcher(1, lambda _: self._fused(skeletons, maps))[0]
+
+    def _fused(self, skeletons: Skeletons, maps: Maps | None) -> Floats:
         lifts = any(member.is_lifted for member in self._members)
         lifted = Source(self._extractors.lifter()(skeletons)) if lifts else None
         plain = Source.holding(skeletons, maps)

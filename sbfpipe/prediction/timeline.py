@@ -19,6 +19,7 @@ class _Stretch:
     start: int
     end: int
     total: Floats  # of its frames' probabilities
+    led_until: int = 0  # the end of the last frame in which its own class was the most probable
 
 
 class Timeline:
@@ -28,6 +29,8 @@ class Timeline:
     def __init__(self, person: int | None, classes: Sequence[str], fps: float) -> None:
         self._person, self._classes, self._fps = person, classes, fps
         self._open: dict[int, Floats] = {}  # by frame; zeros if nobody is in it
+        self._gap: list[int] = []  # frames without a pose, since those with the scores `_last`
+        self._last: Floats = np.zeros(len(classes))
         self._stretches: list[_Stretch] = []
         self._segments: list[Segment] = []
         self.end = 0
@@ -43,6 +46,7 @@ class Timeline:
 
     def close(self) -> list[Segment]:
         self._settle(self.end)
+        self._fill_gap(self._last)
         if self._stretches:
             self._end_stretch()
         self._emit(self._stretches)
@@ -51,19 +55,36 @@ class Timeline:
     def _settle(self, until: int) -> None:
         for frame in [frame for frame in self._open if frame < until]:
             sums = self._open.pop(frame)
-            label = int(sums.argmax()) if sums.any() else _NOBODY
-            if self._stretches and self._stretches[-1].label != label:
-                self._end_stretch()
-            if not self._stretches or self._stretches[-1].label != label:
-                self._stretches.append(_Stretch(label, frame, frame, np.zeros(len(sums))))
-            self._stretches[-1].end = frame + 1
-            self._stretches[-1].total += sums / (sums.sum() or 1)
+            if sums.any():
+                self._fill_gap(self._last)
+                self._last = sums / sums.sum()
+                self._extend(frame, self._last)
+                continue
+            self._gap.append(frame)
+            if len(self._gap) >= _GAP_SECONDS * self._fps:
+                self._last = sums
+                self._fill_gap(sums)
+
+    def _fill_gap(self, scores: Floats) -> None:
+        for frame in self._gap:
+            self._extend(frame, scores)
+        self._gap.clear()
+
+    def _extend(self, frame: int, scores: Floats) -> None:
+        label = int(scores.argmax()) if scores.any() else _NOBODY
+        if self._stretches and self._stretches[-1].label != label:
+            self._end_stretch()
+        if not self._stretches or self._stretches[-1].label != label:
+            self._stretches.append(_Stretch(label, frame, frame, np.zeros(len(scores))))
+        own = self._stretches[-1]
+        own.end = own.led_until = frame + 1
+        own.total += scores
 
     def _end_stretch(self) -> None:
-        """A very short one joins the action before it."""
+        """A blip joins the action before it."""
         *before, last = self._stretches
-        least = _GAP_SECONDS if last.label == _NOBODY else _BLIP_SECONDS
-        if before and before[-1].label != _NOBODY and last.end - last.start < least * self._fps:
+        are_actions = before and _NOBODY not in (before[-1].label, last.label)
+        if are_actions and last.end - before[-1].led_until < _BLIP_SECONDS * self._fps:
             before[-1].end = last.end
             before[-1].total += last.total
             self._stretches = before

@@ -97,6 +97,7 @@ class Scan:
     poses: PoseLog | None
 
     def segments(self, classes: Sequence[str], seconds: float, stride: float) -> list[Segment]:
+        """Where nobody is found at all, the detector has a closer look, as it does at a clip."""
         fps = self.footage.fps
         assert fps
         people = _People(self.footage, self.finder, self.poses)
@@ -119,6 +120,9 @@ class Scan:
             )
             progress.advance(f", at {window.start / fps:.0f} s")
         found += chain.from_iterable(timeline.close() for timeline in timelines.values())
+        if not any(it.label for it in found) and (closer := self.finder.closer(people.video.size)):
+            self.finder, self.poses = closer, self.poses and PoseLog()
+            return self.segments(classes, seconds, stride)
         if people.video.warning:
             log.warning(f"{self.footage.path} {people.video.warning}")
         return sorted(found, key=lambda segment: (segment.start, segment.person or 0))

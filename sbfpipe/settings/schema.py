@@ -148,6 +148,10 @@ class PoseSettings(Section):
             raise ValueError("config needs estimator: mmpose, and its checkpoint as weights")
         return self
 
+    @property
+    def can_use_gpu(self) -> bool:
+        return {self.estimator, self.detector} != {"blazepose"}
+
 
 class FlowSettings(Section):
     method: Literal["dis", "smurf", "raft"]

@@ -48,4 +48,8 @@ def main(threads: str, gpus: str, stage: str, *wildcards: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    status = main(*sys.argv[1:])
+    # If the terminal is gone, Python's last flush would fail the job, and its results be deleted.
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)

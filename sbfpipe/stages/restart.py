@@ -64,6 +64,13 @@ def recover(plan: Plan) -> None:
     remove_abandoned(chain.from_iterable(folder.glob(".draft-*") for folder in folders))
 
 
+def forget_finished_trainings(outputs: Outputs) -> None:
+    """Not done by their jobs, whose weights Snakemake deletes if it has not seen them succeed."""
+    for files in (outputs.smurf, outputs.flow_branch, outputs.image_branch):
+        if files.weights.exists():
+            shutil.rmtree(files.resume, ignore_errors=True)
+
+
 def _outdated_receipts(plan: Plan, outputs: Outputs, store: Store) -> Iterator[Path]:
     """Those that name an entry that is gone, or a video that could not be opened and now can."""
     for entries in store.kinds:

@@ -37,7 +37,6 @@ def adopt_or_train(
         if shared:
             folder = shared / EXTRACTORS / digest(state, read_json(own.record)["clips"])
             _copy(own, getattr(Outputs(folder), name))
-    shutil.rmtree(own.resume, ignore_errors=True)
 
 
 def _candidates(job: Job, name: str) -> Iterator[tuple[Trained, dict[str, Any]]]:

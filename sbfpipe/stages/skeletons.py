@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from sbfpipe.cache.store import MadeWith
@@ -23,6 +24,8 @@ Made = tuple[Skeletons, MadeWith]
 
 
 def extract_skeletons(job: Job, batch: str) -> None:
+    if not job.settings.pose.can_use_gpu:  # it was given no card, whatever `device` says
+        job = replace(job, settings=job.settings.model_copy(update={"device": "cpu"}))
     settings, weights = job.settings, read_json(job.outputs.pose_weights)
     # Weights count by their content, not by their name or place.
     own = settings.pose.model_dump(exclude={"weights", "detector", "config", "environment"})

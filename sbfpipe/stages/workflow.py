@@ -52,7 +52,9 @@ class Run:
         """At the end, and also for jobs on a cluster, which cannot reach the terminal."""
         for job in self._workflow.scheduler.failed:
             file = Path(job.log[0]).absolute()
-            lines = file.read_text(errors="replace").splitlines() if file.is_file() else []
+            if not file.is_file():  # it was refused by the cluster, and Snakemake has said why
+                continue
+            lines = file.read_text(errors="replace").splitlines()
             causes = [line.partition("] ")[2] for line in lines if "] Error: " in line]
             silence = (
                 f"Error: {' '.join([job.rule.name, *job.wildcards])} ended without a message. It "

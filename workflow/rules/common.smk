@@ -5,7 +5,6 @@ MAP_INDEX = out.cache / "maps" / "zarr.json"
 # A checkpoint of the user's is watched through params: as an input, braces in its path are wildcards.
 SFSNET = [] if plan.settings.sfsnet.checkpoint else [out.sfsnet.weights]
 SMURF = [out.smurf.weights] if plan.settings.flow.is_trained_here else []
-POSE_USES_TORCH = {plan.settings.pose.estimator, plan.settings.pose.detector} != {"blazepose"}
 
 # Missing when Snakemake's records are, as after `cp -r out/* elsewhere`. Without them it would
 # notice no change, so this has every rule run again; extraction finds its cache entries.

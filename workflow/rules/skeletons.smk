@@ -50,9 +50,9 @@ else:
             out.log("skeletons-{batch}"),
         params:
             state=lambda wildcards: plan.skeletons_state(wildcards.batch),
-        threads: allocation.threads(len(plan.batches), on_cards=POSE_USES_TORCH)
+        threads: allocation.threads(len(plan.batches), on_cards=plan.settings.pose.can_use_gpu)
         resources:
-            gpu=allocation.gpus() if POSE_USES_TORCH else 0,
+            gpu=allocation.gpus() if plan.settings.pose.can_use_gpu else 0,
         conda:
             "../envs/job.yaml"
         shell:

@@ -6,6 +6,7 @@ cluster-generic-submit-cmd: >-
   qsub -V -N sbfpipe -j oe -o logs/
   -l select=1:ncpus={threads}:mem={resources.mem_mb}mb:ngpus={resources.gpu}
   -l walltime=$(( {resources.runtime} * 60 ))
+cluster-generic-status-cmd: status.sh
 cluster-generic-cancel-cmd: qdel
 jobs: 50
 retries: 3        # each goes on from the last clip or epoch, with more memory
