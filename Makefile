@@ -17,12 +17,12 @@ mmpose:
 demo: setup
 	$(BIN)/sbfpipe run --out results/demo
 
-# Idle threads must not spin, or two test processes starve each other.
+# One thread each: two processes whose threads wait for each other are many times slower.
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # On a machine with a GPU: CUDA against the CPU, the demo on CUDA, then the benchmarks.
 gpu-check: setup

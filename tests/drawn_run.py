@@ -55,11 +55,18 @@ class Run:
 
     def snakemake(self, *options):
         command = [BIN / "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *options]
-        command += ["--cores", "2", "--resources", "gpu=4", "--configfile", self.config]
+        command += [
+            "--cores=2",
+            "--max-threads=1",
+            "--resources",
+            "gpu=4",
+            "--configfile",
+            self.config,
+        ]
         return self.call(*command, "--config", "data=my data/list.csv", f"out={self.out.name}")
 
     def command(self, *options):
-        arguments = [self.manifest, "--out", self.out, "--config", self.config, "--cores=2"]
+        arguments = [self.manifest, "--out", self.out, "--config", self.config, "--cores=1"]
         return [BIN / "sbfpipe", "run", *arguments, *options]
 
     def sbfpipe(self, *options, status=0):

@@ -50,7 +50,16 @@ def test_cuts_and_pictures_with_their_own_keypoints_reach_the_report(tmp_path):
     own = f"--set=keypoints={tmp_path / 'own.pkl'}", "--set=folds=groups"
     assert "1 clip(s) have no keypoints" in call("inspect", tmp_path / "list.csv", *own)
     out = tmp_path / "out"
-    call("run", tmp_path / "list.csv", "--out", out, *own, *SHORT, "--set=streams=sbfconv3d_joint")
+    call(
+        "run",
+        tmp_path / "list.csv",
+        "--out",
+        out,
+        *own,
+        *SHORT,
+        "--set=streams=sbfconv3d_joint",
+        "--cores=1",
+    )
     cache = sbfpipe.open_cache(out)
     assert set(cache) == set(truth)
     for name, points in truth.items():
@@ -71,7 +80,7 @@ def test_unlabelled_videos_give_a_cache_at_the_rate_asked_for(tmp_path):
         )
     options = "--out", tmp_path / "out", "--set=pose.detector=blazepose", "--set=fps=5", *SHORT
     assert "--until cache" in call("run", tmp_path / "data", *options, status=1)
-    call("run", tmp_path / "data", *options, "--until", "cache")
+    call("run", tmp_path / "data", *options, "--until", "cache", "--cores=1")
     clips = sbfpipe.open_cache(tmp_path / "out")
     assert {(len(clips[name].flow), clips[name].skeletons.fps) for name in NAMES} == {(8, 5)}
     call("show", tmp_path / "out", NAMES[1], "-o", tmp_path / "a.png")

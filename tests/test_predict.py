@@ -98,6 +98,7 @@ def test_a_bundle_is_checked_and_can_name_nothing_outside_itself(finished, tmp_p
     bundle = shutil.copytree(finished.out / "bundles/split1", tmp_path / "copy")
     description = json.loads((bundle / "bundle.json").read_text())
     description["settings"]["pose"] |= {"environment": "/elsewhere", "weights": "/elsewhere"}
+    del description["settings"]["pose"]["detector"]  # as where it is a model of its own
     (bundle / "bundle.json").write_text(json.dumps(description))
     pose = Bundle.open(bundle).settings_with({}).pose
     assert (pose.environment, pose.weights) == (None, str(bundle / "extractors/pose"))

@@ -45,7 +45,13 @@ def run(out, *changes, status=0):
     for change in changes:
         settings = merge(settings, change)
     out.with_suffix(".yaml").write_text(yaml.safe_dump(settings))
-    command = [Path(sys.executable).parent / "sbfpipe", "run", "--config", out.with_suffix(".yaml")]
+    command = [
+        Path(sys.executable).parent / "sbfpipe",
+        "run",
+        "--cores=1",
+        "--config",
+        out.with_suffix(".yaml"),
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     printed = result.stdout + result.stderr
     assert result.returncode == status and "Traceback" not in printed, printed
@@ -84,6 +90,14 @@ def test_base_trains_its_extractors_and_reaches_the_report(base):
     page = (base / "report.html").read_text()
     assert "SMURF was trained, without labels, on 2 clips. None is a test clip" in page
     assert "top-1 % by side" in page and "<i>" not in page
+
+
+def test_bases_bundle_brings_hrnet_and_smurf(base, base_settings, tmp_path):
+    bundle = shutil.copytree(base / "bundles/split1", tmp_path / "bundle")
+    found = sbfpipe.load(bundle).predict(Path(base_settings["data"]).with_name("wave2.mp4"))
+    [row] = [row for row in table(base / "predictions.csv") if row["id"] == "wave2"]
+    assert found.scores[row["predicted"]] == pytest.approx(float(row["confidence"]), abs=1e-3)
+    assert {file.stem for file in (bundle / "extractors").iterdir()} == {"pose", "flow", "sfsnet"}
 
 
 def test_the_costs_are_the_papers(base):

@@ -28,7 +28,16 @@ SHORT = {"frames": 8, "training": {"epochs": 1, "min_steps": 60, "batch_size": 8
 
 
 def run(data, out, *changes, options=(), status=0):
-    command = [SBFPIPE, "run", data, "--out", out, *options, *(f"--set={it}" for it in changes)]
+    command = [
+        SBFPIPE,
+        "run",
+        data,
+        "--out",
+        out,
+        "--cores=1",
+        *options,
+        *(f"--set={it}" for it in changes),
+    ]
     without_hub = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(out.parent / "hub")}
     result = subprocess.run(command, capture_output=True, text=True, env=without_hub)
     printed = result.stdout + result.stderr
@@ -71,6 +80,16 @@ def test_a_cut_file_is_recorded_by_line_and_the_rest_is_lifted(folder):
     assert bad["path"].endswith(uav_name(5, 0, take=1)) and bad["reason"].startswith("line 2:")
     clips = list(sbfpipe.open_cache(folder / "out").values())
     assert {clip.keypoints3d.shape for clip in clips} == {(1, 12, 17, 3)} and len(clips) == 24
+
+
+def test_its_bundle_classifies_skeletons_and_they_can_be_drawn(folder):
+    fused = Scores.read(folder / "out/runs/csv1/fused/scores.h5")
+    clip = sbfpipe.open_cache(folder / "out")[fused.ids[0]]
+    found = sbfpipe.load(folder / "out").predict_skeletons(clip.keypoints)
+    np.testing.assert_allclose(
+        [found.scores[it] for it in fused.classes], fused.values[0], atol=0.02
+    )
+    assert "image/webp" in clip.animation()._repr_html_()
 
 
 def test_the_fuse_command_repeats_the_workflows_calibrated_result(folder):

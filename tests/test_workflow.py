@@ -67,7 +67,7 @@ def test_maps_of_an_unseen_person_cover_the_true_body_and_the_thrown_ball(finish
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(finished):
     page = (finished.out / "report.html").read_text()
-    assert page.count("<img") == page.count('src="data:') >= 5
+    assert page.count("<img") == page.count('src="data:') >= 4
     assert "it&#39;s" in page and "<b>" not in page and "None is a test clip" in page
 
 

@@ -102,8 +102,8 @@ def _kept(tree: Mapping[str, Any]) -> dict[str, Any]:
         name: tree[name] if keys is True else {k: v for k, v in tree[name].items() if k in keys}
         for name, keys in _KEPT.items()
     }
-    if kept["pose"]["detector"] != "blazepose":  # it is in the bundle, or else the default
-        del kept["pose"]["detector"]
+    if kept["pose"].get("detector") != "blazepose":  # it is in the bundle, or else the default
+        kept["pose"].pop("detector", None)
     return kept
 
 

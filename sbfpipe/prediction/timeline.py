@@ -39,7 +39,10 @@ class Timeline:
         """Windows come in the order of their starts."""
         self._settle(start)
         self.end = start + len(occupied)
-        weights = np.minimum(np.arange(len(occupied)), np.arange(len(occupied))[::-1]) + 0.5
+        # The networks see only the occupied frames, and a window with fewer of them knows less.
+        weights = (
+            np.minimum(occupied.cumsum(), occupied[::-1].cumsum()[::-1]) - 0.5
+        ) * occupied.mean()
         scores = np.zeros(len(self._classes)) if scores is None else scores
         for frame, weight in enumerate(weights * occupied, start):
             self._open[frame] = self._open.get(frame, 0) + weight * scores
