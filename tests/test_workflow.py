@@ -1,9 +1,9 @@
 """The real workflow on a few drawn clips, with short schedules."""
 
+import base64
 import json
 import re
 import shutil
-import zipfile
 
 import cv2
 import numpy as np
@@ -79,9 +79,9 @@ def test_the_report_answers_its_five_questions_in_order(finished):
 
 def test_snakemakes_own_report_holds_ours_and_the_linter_is_content(run):
     ours = (run.out / "report.html").read_bytes()
-    run.snakemake("--report", run.folder / "all.zip")
-    with zipfile.ZipFile(run.folder / "all.zip") as archive:
-        assert ours in [archive.read(name) for name in archive.namelist()]
+    run.snakemake("--report")
+    assert base64.b64encode(ours) in (run.out / "snakemake_report.html").read_bytes()
+    assert (run.out / "report.html").read_bytes() == ours
     assert "in a good condition" in run.snakemake("--lint")
 
 

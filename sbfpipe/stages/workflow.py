@@ -20,11 +20,14 @@ from sbfpipe.stages.restart import FolderLock, recover
 
 
 class Run:
+    plan: Plan
+
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         """`workflow` is Snakemake's."""
         self._workflow = workflow
         if workflow.is_main_process:
             self._plan_anew(config)
+            _spare_our_report(workflow, Outputs(self.plan.settings.out))
         else:
             # Each job on a cluster reads the Snakefile again. It must not list all the videos
             # again, nor see other ones than the run that submitted it.
@@ -77,3 +80,16 @@ class Run:
             recover(self.plan)
             if self._workflow.output_settings.dryrun:
                 self._lock.release()
+
+
+def _spare_our_report(workflow: Any, outputs: Outputs) -> None:
+    """A bare `snakemake --report` would write over our own report.html."""
+    create = workflow.create_report
+
+    def create_beside(report_plugin: Any, report_settings: Any, **others: Any) -> None:
+        if (path := getattr(report_settings, "path", None)) and path.resolve() == outputs.report:
+            report_settings.path = outputs.report.with_stem("snakemake_report")
+            log.warning(f"Snakemake's report is {report_settings.path}")
+        create(report_plugin, report_settings, **others)
+
+    workflow.create_report = create_beside
