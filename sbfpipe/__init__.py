@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sbfpipe.clips import Cache, Clip, open_cache
+    from sbfpipe.cached_clips import Cache, open_cache
+    from sbfpipe.clips import Clip
     from sbfpipe.errors import SbfpipeError
     from sbfpipe.new_clip import extract
     from sbfpipe.prediction.predictor import Predictor, load
@@ -23,9 +24,9 @@ __all__ = [
 
 # Imported on first use: the Snakefile and every job import this package too.
 _HOMES = {
-    "Cache": "clips",
+    "Cache": "cached_clips",
     "Clip": "clips",
-    "open_cache": "clips",
+    "open_cache": "cached_clips",
     "extract": "new_clip",
     "load": "prediction.predictor",
     "Predictor": "prediction.predictor",

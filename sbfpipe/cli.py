@@ -15,7 +15,7 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.progress import log
 
 if TYPE_CHECKING:
-    from sbfpipe.clips import Cache
+    from sbfpipe.cached_clips import Cache
 
 app = typer.Typer(
     help="Action recognition from skeletons and Scale-Body-Flow maps.",
@@ -147,7 +147,7 @@ def export(
         return
     if suffix not in (".h5", ".hdf5", ".pkl", ".pickle") or stream or split:
         raise SbfpipeError(f"{output} must end in .h5, .pkl or, with --stream and --split, .onnx.")
-    from sbfpipe.clips import open_cache
+    from sbfpipe.cached_clips import open_cache
     from sbfpipe.export.cache import export_hdf5, export_pyskl
 
     _refuse_data(cache := open_cache(out), output)
@@ -162,7 +162,7 @@ def show(
     output: Annotated[Path, typer.Option("--output", "-o", help="A .png, .mp4 or .gif file.")],
 ) -> None:
     """Draw a clip's frame, skeleton, and scale, body and flow maps side by side."""
-    from sbfpipe.clips import open_cache
+    from sbfpipe.cached_clips import open_cache
     from sbfpipe.report.panels import save_panels
 
     try:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sbfpipe.cache.entries import CHUNK_FRAMES
-from sbfpipe.clips import Cache
+from sbfpipe.cached_clips import Cache
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import replacing
 from sbfpipe.progress import Progress

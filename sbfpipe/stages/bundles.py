@@ -10,7 +10,7 @@ from sbfpipe.outputs import FUSED
 from sbfpipe.prediction.bundle import Bundle, portable
 from sbfpipe.settings.streams import uses_maps
 from sbfpipe.stages.job import Job
-from sbfpipe.stages.stream_inputs import input_of
+from sbfpipe.stages.stream_inputs import finds_skeletons, needs_lifting
 from sbfpipe.tensor_files import read_description
 from sbfpipe.weights import fetch_blazepose, fetch_detector, fetch_flow, fetch_lifter, model_files
 
@@ -30,7 +30,7 @@ def gather_extractors(job: Job) -> None:
 def make_bundle(job: Job, split: str) -> None:
     settings, fused = job.settings, read_json(job.outputs.run(split, FUSED).record)
     streams = {stream: job.outputs.run(split, stream).weights for stream in fused["weights"]}
-    config = settings.pose.config if _finds_skeletons(job) else None
+    config = settings.pose.config if finds_skeletons(job.table, settings) else None
     if config:  # only a file of the user's keeps its suffix
         config = f"{Path(config).stem}.py" if Path(config).is_file() else config.removesuffix(".py")
     bundle = Bundle(
@@ -40,7 +40,7 @@ def make_bundle(job: Job, split: str) -> None:
         fused["weights"],
         job.table.layout,
         job.table.axes,
-        _finds_skeletons(job),
+        finds_skeletons(job.table, settings),
         config,
         portable(settings),
     )
@@ -48,13 +48,9 @@ def make_bundle(job: Job, split: str) -> None:
     bundle.write(streams, job.outputs.extractors)
 
 
-def _finds_skeletons(job: Job) -> bool:
-    return not (job.table.skeletons or job.settings.keypoints)
-
-
 def _extractors(job: Job) -> Iterator[tuple[str, Path]]:
     settings, pose = job.settings, job.settings.pose
-    if _finds_skeletons(job):
+    if finds_skeletons(job.table, settings):
         if pose.estimator == "blazepose":
             yield "pose", fetch_blazepose(pose.weights)
         else:
@@ -65,5 +61,5 @@ def _extractors(job: Job) -> Iterator[tuple[str, Path]]:
         yield "sfsnet", settings.sfsnet_file
         if flow := fetch_flow(settings.flow, job.outputs):
             yield "flow", flow.path
-    if any(input_of(stream, job.table, settings).is_lifted for stream in settings.streams):
+    if needs_lifting(job.table, settings):
         yield "lifter", fetch_lifter(settings.lifter)

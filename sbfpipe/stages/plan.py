@@ -25,8 +25,10 @@ from sbfpipe.stages.batches import into_batches
 from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.states import model_state
 from sbfpipe.stages.stream_inputs import (
+    finds_skeletons,
     has_counted_extractors,
     input_of,
+    needs_lifting,
 )
 
 
@@ -51,7 +53,7 @@ class Plan:
 
     @property
     def finds_skeletons(self) -> bool:
-        return not (self.table.skeletons or self.settings.keypoints)
+        return finds_skeletons(self.table, self.settings)
 
     @property
     def needs_maps(self) -> bool:
@@ -59,7 +61,7 @@ class Plan:
 
     @property
     def needs_lifting(self) -> bool:
-        return any(map(self.is_lifted, self.settings.streams))
+        return needs_lifting(self.table, self.settings)
 
     @property
     def counts_extractors(self) -> bool:

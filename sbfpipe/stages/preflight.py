@@ -9,7 +9,7 @@ from sbfpipe.outputs import Outputs
 from sbfpipe.progress import log
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages.job import Job
-from sbfpipe.stages.stream_inputs import input_of
+from sbfpipe.stages.stream_inputs import finds_skeletons, needs_lifting
 from sbfpipe.weights import fetch_flow, fetch_lifter, pose_fingerprints
 
 
@@ -23,18 +23,16 @@ def check_device(settings: Settings) -> None:
 def fetch_weights(job: Job) -> None:
     """All that a whole run would download, for a machine that will have no network."""
     settings, table = job.settings, job.table
-    rules = (
-        {"lift_skeletons"}
-        if any(input_of(it, table, settings).is_lifted for it in settings.streams)
-        else set()
-    )
-    if not table.skeletons:
-        rules |= set() if settings.keypoints else {"extract_skeletons"}
-        rules |= (
-            {"extract_maps", "train_smurf"} if settings.flow.is_trained_here else {"extract_maps"}
-        )
-        rules |= set() if settings.sfsnet.checkpoint else {"train_image_branch", "join_sfsnet"}
-    check_weights(settings, table, rules, [])
+    has_videos, trains_sfsnet = not table.skeletons, not settings.sfsnet.checkpoint
+    runs = {
+        "extract_skeletons": finds_skeletons(table, settings),
+        "lift_skeletons": needs_lifting(table, settings),
+        "train_smurf": settings.flow.is_trained_here,
+        "train_image_branch": has_videos and trains_sfsnet,
+        "join_sfsnet": trains_sfsnet,
+        "extract_maps": has_videos,
+    }
+    check_weights(settings, table, [rule for rule in runs if runs[rule]], [])
 
 
 def check_weights(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sbfpipe.clips import Cache
+from sbfpipe.cached_clips import Cache
 from sbfpipe.datasets.checks import warnings_about
 from sbfpipe.errors import ClipError
 from sbfpipe.evaluation import published

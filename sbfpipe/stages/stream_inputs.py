@@ -20,6 +20,15 @@ def input_of(stream: str, table: ClipTable, settings: Settings) -> StreamInput:
     return StreamInput(table.layout, table.axes, is_lifted=False)
 
 
+def finds_skeletons(table: ClipTable, settings: Settings) -> bool:
+    """Whether they are estimated here, and not brought along."""
+    return not (table.skeletons or settings.keypoints)
+
+
+def needs_lifting(table: ClipTable, settings: Settings) -> bool:
+    return any(input_of(stream, table, settings).is_lifted for stream in settings.streams)
+
+
 def has_counted_extractors(table: ClipTable, settings: Settings) -> bool:
     """Whether a PyTorch network makes any stream's input from the videos."""
     has_network = settings.has_pose_network or any(map(uses_maps, settings.streams))

@@ -14,7 +14,7 @@ from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source, padded_input
 
 if TYPE_CHECKING:
-    from sbfpipe.clips import Cache
+    from sbfpipe.cached_clips import Cache
 
 
 class ClipDataset(Dataset[tuple[Tensor, int]]):
