@@ -54,7 +54,8 @@ class Bundle:
         for stream, file in streams.items():
             self.stream_file(stream).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, self.stream_file(stream))
-        shutil.copytree(extractors, self.folder / "extractors", copy_function=_link_or_copy)
+        hidden = shutil.ignore_patterns(".*")
+        shutil.copytree(extractors, self.folder / "extractors", False, hidden, _link_or_copy)
         files = (file for file in sorted(self.folder.glob("*/**/[!.]*")) if file.is_file())
         hashes = {file.relative_to(self.folder).as_posix(): sha256(file) for file in files}
         fields = {name: value for name, value in vars(self).items() if name != "folder"}
