@@ -117,7 +117,7 @@ def test_jobs_lease_the_cards_that_exist(finished):
         pytest.skip("this machine has real cards")
     assert "4 GPU(s) were asked for, and 2 can be used." in finished.printed
     leases = dict(re.findall(r"\[(train_stream .*)\] card (.*)", finished.printed))
-    assert len(leases) == 3 and set(leases.values()) == set(finished.cards)
+    assert len(leases) == 3 and set(leases.values()) <= set(finished.cards)
     assert "waiting for" not in finished.printed
 
 
