@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sbfpipe.cache.entries import CHUNK_FRAMES, METADATA, Entries, keys_in, read_group
+from sbfpipe.cache.sharing import KINDS
 from sbfpipe.cache.store import Store
 from sbfpipe.errors import DamagedEntryError, SbfpipeError
 from sbfpipe.progress import Progress
@@ -58,7 +59,7 @@ def describe(summary: dict[str, Any]) -> str:
     lines = [f"{summary['folder']}: {summary['clips']:,} clips; {_amount(summary)}"]
     for cache in summary["shared"]:
         lines.append(f"Shares {cache}{'' if cache == summary['writes_to'] else ', read-only'}")
-    for kind in ("skeletons", "lifted", "maps"):
+    for kind in KINDS:
         for recipe in summary[kind]:
             counts = f"{recipe['frames']:,} frames, {recipe['in_use']:,} entries in use here"
             lines += ["", f"{kind}: {_amount(recipe)}, {counts}"]

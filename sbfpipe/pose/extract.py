@@ -48,9 +48,9 @@ class SkeletonExtractor:
 
     def __call__(self, footage: Footage | Path) -> Skeletons:
         video = Video(footage, WORKING_SIDE)
-        keypoints, scores = self._people(video, self._detect)
+        keypoints, scores = self._people(video)
         if not scores.any() and (closer := self.closer(video.size)):
-            keypoints, scores = self._people(video, closer._detect)
+            keypoints, scores = closer._people(video)
         keypoints *= max(1, max(video.size) / WORKING_SIDE)
         return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
 
@@ -64,16 +64,15 @@ class SkeletonExtractor:
 
     def proposals(self, frames: Iterable[Image]) -> tuple[list[Track], int]:
         """Of frames within `WORKING_SIDE`: tracks for `identify`, and the number of frames."""
-        return self._tracker(self._detect)(frames)
+        return self._tracker()(frames)
 
-    def _people(self, video: Video, detect: BatchDetector) -> tuple[Floats, Floats]:
-        settings, tracker = self._settings, self._tracker(detect)
-        proposals, frames = tracker(video)
+    def _people(self, video: Video) -> tuple[Floats, Floats]:
+        proposals, frames = self.proposals(video)
         tracks = [bridged(track, video.fps) for track in identify(proposals, video.fps)]
-        return select_persons(tracks, frames, settings.max_persons)
+        return select_persons(tracks, frames, self._settings.max_persons)
 
-    def _tracker(self, detect: BatchDetector) -> Tracker | TopDownTracker:
-        settings = self._settings
+    def _tracker(self) -> Tracker | TopDownTracker:
+        settings, detect = self._settings, self._detect
         if isinstance(self._estimator, BlazePose):
             return Tracker(
                 lambda frame: detect([frame])[0],

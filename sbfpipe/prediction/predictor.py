@@ -50,7 +50,7 @@ def videos_in(paths: Iterable[PathLike]) -> list[Path]:
 
 class Predictor:
     def __init__(self, bundle: Bundle, changes: Mapping[str, Any]) -> None:
-        self.classes, self._bundle, self._changes = bundle.classes, bundle, changes
+        self.classes, self._bundle = bundle.classes, bundle
         self._extractors = self._extractors_with(changes)
         self._recogniser = FusedRecogniser(bundle, self._extractors)
         self._of_crowds = self._extractors_with(merge(windows.CROWD, changes))

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-SEGMENT_COLUMNS = ("video", "person", "start", "end", "label", "score")
-
 
 @dataclass(frozen=True)
 class Prediction:
@@ -45,6 +43,9 @@ class Segment(NamedTuple):
     end: float
     label: str | None  # None where the scene shows nobody
     score: float | None
+
+
+SEGMENT_COLUMNS = ("video", *Segment._fields)
 
 
 def prediction_rows(found: Sequence[Prediction], count: int) -> tuple[list[str], list[list[Any]]]:
