@@ -11,7 +11,7 @@ cache: null            # one to share: another run's output folder, or a folder 
 cache_read_only: false # what that cache lacks then goes into this run's own, as when you may not write there
 preset: lite
 splits: null           # which of the data's splits to run; null is all of them
-streams: [sbfconv3d_joint, sbfconv3d_limb, poseconv3d_joint, ctrgcn_joint, ctrgcn_bone]
+streams: [sbfconv3d_joint, sbfconv3d_limb, poseconv3d_joint, ctrgcn_joint, ctrgcn_bone, mstgcn_joint, mstgcn_bone]
 per_stream: {}         # changes to a stream's section: {ctrgcn_bone: {frames: 32}, split1/mixgcn: ...}
 checkpoint: null       # the streams' trained weights, HDBN's, pyskl's or a run's: a file or a folder
 finetune: false        # train on from the checkpoint; false only evaluates it
@@ -24,6 +24,7 @@ decoder_timeout: 60    # and so is one whose next frame takes this many seconds,
 device: auto           # auto, cpu or cuda
 stream_devices: 1      # the GPUs that train one stream together; with device=cpu, processes
 precision: auto        # auto (bfloat16 where the hardware has it), float32 or bfloat16
+compile: false         # train the streams through torch.compile; it needs a C++ compiler
 
 region: subjects       # what the maps cover: one square a clip around its people, or the whole frame
 
@@ -44,8 +45,9 @@ flow:
   weights: null        # a path or URL; null trains SMURF on your videos, or downloads RAFT's
   size: null           # the crop is shrunk to this side for the flow; null keeps input_size
   iterations: 12       # of SMURF and RAFT
-  background: median   # of the flow at the crop's edge; or mean, as in Eq. 2, which people drag along
+  background: camera   # its pan, zoom and roll at the crop's edge; the median there; or Eq. 2's mean
   floor: 0.002         # a frame is still if nothing in it moves by this share of the crop's side
+  ceiling: 0.02        # faster motion counts as this, and so hides no slower one; null is Eq. 3
 
 smurf:                 # its training, by its paper's schedule; examples/smurf_cpu.yaml is a short one
   seed: 0
@@ -71,8 +73,9 @@ smurf:                 # its training, by its paper's schedule; examples/smurf_c
 sfsnet:
   checkpoint: null     # an sfsnet.safetensors of an earlier run; it brings its own `network` section
   network:
-    # hrnet_w32, litehrnet18, litehrnet30, or a timm model (name or folder) with strides 4 to 16
-    image_backbone: timm/resnet18.a1_in1k
+    # hrnet_w32, litehrnet18 or litehrnet30; or, by name or folder, a timm model with strides 4 to
+    # 16, or a DETR, whose ResNet knows people already and is not trained further
+    image_backbone: facebook/detr-resnet-50
     flow_backbone: two_layers  # or litehrnet18
     dropout: 0               # in the heads
     crop_size: 256           # H and W; the maps are a quarter of this
@@ -82,14 +85,15 @@ sfsnet:
   backbone_weights: null  # of the first three: a path, a URL or scratch; null downloads mmpose's
   flow_data: null      # videos to train the flow branch on (the paper: J-HMDB); null is your own
   image_data: null     # COCO's folder, for scale and body; null is your videos and their skeletons
+  body_labels: outlines  # on your videos: BlazePose's masks; or bones, as in the paper
   seed: 0
-  max_frames: 6000     # drawn from the training clips; the flow branch takes a quarter as many
+  max_frames: 4000     # drawn from the training clips; the flow branch takes a quarter as many
   image_training:      # scale and body heads, Eq. 10
     epochs: 6
     min_steps: 1000    # a small data set gets more epochs, until it has had this many steps
     batch_size: 16
     optimiser: adamw   # or sgd or nesterov, with momentum 0.9
-    learning_rate: 0.002   # the peak; it then follows a cosine to zero
+    learning_rate: 0.005   # the peak; it then follows a cosine to zero
     weight_decay: 0.01
     warmup: 0.05       # share of the steps
     clip_gradients: 5  # the largest L2 norm, or null
@@ -108,7 +112,7 @@ sfsnet:
     clip_gradients: 5
 
 conv3d:                # the sbfconv3d_* and poseconv3d_* streams
-  network: compact     # or slowonly_r50, slowonly_r50_346, c3d_s, x3d_s
+  network: factored    # or compact, slowonly_r50, slowonly_r50_346, c3d_s, x3d_s
   frames: 12
   train_size: 28
   test_size: 32
@@ -116,12 +120,14 @@ conv3d:                # the sbfconv3d_* and poseconv3d_* streams
   mu: 0.1              # weight of the scale maps, Eq. 4
   components: [skeleton, scale, body, flow]  # what the sbfconv3d_* streams see
   body_flow_weight: 0.25  # 1 in the paper; at that, these dense maps drown the sparse heatmaps
+  skeleton_dropout: 0.25  # share of the sbfconv3d_* streams' training examples with the maps alone
+  map_dropout: 0.3     # and, in the others, the chance that each kind of map is left out
   mirror: true         # in training and testing; false where classes differ by left and right
   test_clips: 5
   label_smoothing: 0.1
-  refit: 0.4           # share of the schedule to run again with the held-out training clips, once scored
+  refit: 0.3           # share of the schedule to run again with the held-out training clips, once scored
   training:
-    epochs: 50
+    epochs: 90
     min_steps: 400
     batch_size: 16
     optimiser: adamw
@@ -139,6 +145,7 @@ gcn: &skeleton_streams # the ctrgcn_*, tdgcn_* and mstgcn_* streams
   widths: [48, 48, 96, 96]  # one block each, halving time where the width changes
   frames: 16
   persons: 2           # the most that a network sees
+  drop_bystanders: true  # only the main person, unless some class mostly shows two
   skip_empty_persons: true  # false is the published network, which averages over empty slots too
   feeder: standard     # or hdbn, the release's: raw coordinates, no scores, only crops in time
   mirror: true         # in training and testing; false where classes differ by left and right
@@ -147,7 +154,7 @@ gcn: &skeleton_streams # the ctrgcn_*, tdgcn_* and mstgcn_* streams
   label_smoothing: 0.1
   refit: 0.3
   training:
-    epochs: 100
+    epochs: 70
     min_steps: 400
     batch_size: 16
     optimiser: adamw

@@ -7,6 +7,8 @@ conv3d:
   train_size: 56
   test_size: 64
   body_flow_weight: 1
+  skeleton_dropout: 0
+  map_dropout: 0
   test_clips: 10
   refit: 0.1
   label_smoothing: 0

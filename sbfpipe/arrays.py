@@ -11,3 +11,4 @@ Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 Box = tuple[int, int, int, int]  # x0, y0, x1, y1 in pixels
+Complex = NDArray[np.complex64]

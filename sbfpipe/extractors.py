@@ -42,8 +42,7 @@ class Extractors:
     def _skeletons(self) -> "SkeletonExtractor":
         from sbfpipe.pose.extract import SkeletonExtractor
 
-        exact = self.settings.precision != "bfloat16"
-        return SkeletonExtractor(self.settings.pose, self.hardware(), self._threads, exact)
+        return SkeletonExtractor(self.settings.pose, self.hardware(), self._threads)
 
     def _maps(self) -> "MapExtractor":
         from sbfpipe.flow.estimators import FlowEstimator

@@ -1,16 +1,32 @@
 """Which device and number format to compute in."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 
 from sbfpipe.errors import SbfpipeError
+
+Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     dtype: torch.dtype
+    compiles: bool = False
+
+    def compiled(self, network: Network) -> Network:
+        """In place, so that its weights keep their names."""
+        if self.compiles:
+            network.compile()
+        return network
+
+    def send(self, tensor: torch.Tensor) -> torch.Tensor:
+        """To the device. From pinned memory, a card copies it while the caller goes on."""
+        if self.device.type == "cuda" and tensor.is_cpu and not tensor.is_pinned():
+            tensor = tensor.pin_memory()
+        return tensor.to(self.device, non_blocking=True)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
@@ -20,7 +36,9 @@ class Hardware:
         return f"{self.device}{name}, {str(self.dtype).removeprefix('torch.')}"
 
 
-def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+def choose_hardware(
+    device: str = "auto", precision: str = "auto", compiles: bool = False
+) -> Hardware:
     """CUDA when present, and bfloat16 only where it is native: emulated, it is slower."""
     if device == "cuda" and not torch.cuda.is_available():
         raise SbfpipeError(
@@ -32,4 +50,4 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     else:
         device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
     reduced = precision == "bfloat16" or (precision == "auto" and native)
-    return Hardware(torch.device(device), torch.bfloat16 if reduced else torch.float32)
+    return Hardware(torch.device(device), torch.bfloat16 if reduced else torch.float32, compiles)

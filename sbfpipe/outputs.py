@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sbfpipe.files import read_json
+from sbfpipe.settings.trees import as_recorded
 
 FUSED = "fused"  # has a folder beside the streams'
 
@@ -67,7 +68,7 @@ def run_settings(outputs: Outputs) -> dict[str, Any]:
         record = max(
             [*outputs.runs.glob("*/*_*/run.json"), *outputs.root.glob("*/run.json")], default=record
         )
-    return read_json(record)["settings"] | {"out": outputs.root}
+    return as_recorded(read_json(record)["settings"]) | {"out": outputs.root}
 
 
 class RunFiles:

@@ -14,7 +14,7 @@ from sbfpipe import downloads
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import digest, replacing, sha256
 from sbfpipe.outputs import Outputs
-from sbfpipe.settings.schema import FlowSettings, LifterSettings, PoseSettings
+from sbfpipe.settings.schema import FlowSettings, LifterSettings, PoseSettings, Settings
 
 # Later releases of the wheel ship no models. It is only unpacked, so any platform's will do.
 _BLAZEPOSE_WHEEL = [
@@ -117,6 +117,16 @@ def _is_model(folder: Path) -> bool:
 def fetch_detector(settings: PoseSettings) -> Path:
     if settings.detector != "blazepose":
         return fetch_model(settings.detector, "pose.detector")
+    return _blazepose_of(settings)
+
+
+def fetch_outliner(settings: Settings) -> Path | None:
+    """BlazePose's folder, if SFSNet's body head learns from its masks."""
+    is_used = settings.sfsnet.body_labels == "outlines" and not settings.sfsnet.image_data
+    return _blazepose_of(settings.pose) if is_used else None
+
+
+def _blazepose_of(settings: PoseSettings) -> Path:
     return fetch_blazepose(settings.weights if settings.estimator == "blazepose" else None)
 
 

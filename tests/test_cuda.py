@@ -50,7 +50,7 @@ def test_a_stream_trains_on_cuda_and_scores_as_on_the_cpu(preset, name):
     gpu, cpu = choose_hardware("cuda"), choose_hardware("cpu", "float32")
 
     batch = collate([stream.test_examples(source)[0] for source in sources])
-    drawn = stream.network_input(to_device(batch, gpu.device), torch.float32, training=False)
+    drawn = stream.network_input(to_device(batch, gpu), torch.float32, training=False)
     expected = stream.network_input(batch, torch.float32, training=False)
     torch.testing.assert_close(drawn.cpu(), expected, atol=1e-3, rtol=0)
 

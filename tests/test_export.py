@@ -20,8 +20,8 @@ from sbfpipe.streams.registry import create_stream
 
 PEER = ROOT / "benchmarks/.peer"
 READ_WITH_MMACTION2 = """
-import sys, numpy as np, peer
-peer.make_peer_importable()
+import sys, numpy as np, peers
+peers.make_peers_importable()
 from mmaction.datasets import PoseDataset
 from mmaction.utils import register_all_modules
 register_all_modules()
@@ -69,7 +69,7 @@ def test_the_pyskl_pickle_is_plain_and_names_no_module_of_numpy_2(finished, tmp_
 def test_mmaction2s_own_data_set_reads_it(finished, tmp_path):
     export(finished.out, "-o", file := tmp_path / "skeletons.pkl")
     command = [sys.executable, "-c", READ_WITH_MMACTION2, file, tmp_path / "read.npz"]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": f"{PEER}:{PEER.parent}"}, check=True)
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(PEER.parent / "speed")}, check=True)
     read, cache = np.load(tmp_path / "read.npz"), sbfpipe.open_cache(finished.out)
     assert len(read) == 6
     for name, keypoints in read.items():

@@ -11,6 +11,7 @@ pose:
 flow:
   method: smurf
   background: mean
+  ceiling: null
 
 sfsnet:
   network:
@@ -20,6 +21,7 @@ sfsnet:
     input_size: 256
     subdivision_steps: 2
     subdivision_points: 4096
+  body_labels: bones
   max_frames: 32000
   flow_training: &adam
     epochs: 100
@@ -43,6 +45,8 @@ conv3d:
   test_size: 64
   sigma: 0.4
   body_flow_weight: 1
+  skeleton_dropout: 0
+  map_dropout: 0
   test_clips: 10
   refit: 0.1
   label_smoothing: 0

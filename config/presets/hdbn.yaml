@@ -8,6 +8,7 @@ gcn: &published
   widths: [64, 64, 64, 64, 128, 128, 128, 256, 256, 256]
   frames: 64
   persons: 2
+  drop_bystanders: false
   skip_empty_persons: false
   feeder: hdbn
   mirror: false

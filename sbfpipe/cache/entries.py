@@ -59,7 +59,7 @@ class Entries:
         self.made: list[str] = []  # the keys that this process has computed
 
     def __contains__(self, key: str) -> bool:
-        return self._find(key) is not None
+        return self.find(key) is not None
 
     def stored(self) -> set[str]:
         """All keys, from the folders' listings alone."""
@@ -136,9 +136,9 @@ class Entries:
             entry.rename(aside / entry.name)
 
     def _entry(self, key: str) -> Path:
-        return (self._find(key) if self.folders[1:] else None) or self.folder / key
+        return (self.find(key) if self.folders[1:] else None) or self.folder / key
 
-    def _find(self, key: str) -> Path | None:
+    def find(self, key: str) -> Path | None:
         folders = self.folders[:1] if self._is_shunned(key) else self.folders
         return next((it / key for it in folders if (it / key / METADATA).is_file()), None)
 

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from sbfpipe.arrays import Floats, Image
-from sbfpipe.flow.motion import median_flow
+from sbfpipe.flow.motion import background_flow
 
 _WINDOW = (7, 7)  # pixels over which evidence is pooled, and then spread
 _LEAST_GAIN = 1.0  # grey levels
 _MOST_ERROR_LEFT = 0.8
 
 
-def dis_flow(frames: Sequence[Image]) -> Floats:
+def dis_flow(frames: Sequence[Image], background: str = "median") -> Floats:
     """(len(frames) - 1, H, W, 2): the motion (dx, dy) in pixels from each frame to the next."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
@@ -24,11 +24,13 @@ def dis_flow(frames: Sequence[Image]) -> Floats:
     flows = np.empty((len(frames) - 1, *pixels.shape), np.float32)
     for index, flow in enumerate(flows):
         flow[:] = search.calc(grey[index], grey[index + 1], None)  # type: ignore[call-overload]
-        _drop_unsupported(flow, smooth[index], smooth[index + 1], pixels)
+        _drop_unsupported(flow, smooth[index], smooth[index + 1], pixels, background)
     return flows
 
 
-def _drop_unsupported(flow: Floats, first: Floats, second: Floats, pixels: Floats) -> None:
+def _drop_unsupported(
+    flow: Floats, first: Floats, second: Floats, pixels: Floats, background: str
+) -> None:
     """On a plain wall DIS follows the sensor's noise, by whole pixels. Keep a vector only where
     it explains the next frame clearly better than the scene's common motion does."""
 
@@ -38,7 +40,8 @@ def _drop_unsupported(flow: Floats, first: Floats, second: Floats, pixels: Float
         return np.asarray(cv2.boxFilter(np.abs(warped - first), -1, _WINDOW), np.float32)
 
     common = np.empty_like(flow)
-    common.view(np.complex64)[:] = median_flow(flow)
+    kind = "median" if background == "mean" else background
+    common.view(np.complex64)[..., 0] = background_flow(flow.view(np.complex64)[..., 0], kind)
     with_own, with_common = error(flow), error(common)
     supported = with_own < np.minimum(with_common - _LEAST_GAIN, with_common * _MOST_ERROR_LEFT)
     near = cv2.dilate(supported.view(np.uint8), np.ones(_WINDOW, np.uint8)).view(np.bool_)

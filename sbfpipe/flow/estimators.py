@@ -74,13 +74,13 @@ class FlowEstimator:
             for frame in frames
         ]
         if self._network is None:
-            flows = dis_flow(small)
+            flows = dis_flow(small, self.settings.background)
         else:
             network, batch = self._network, torch.from_numpy(np.stack(small))
 
             def of(pairs: slice) -> torch.Tensor:
                 nonlocal encoded
-                pictures = batch[pairs.start : pairs.stop + 1].to(self._hardware.device)
+                pictures = self._hardware.send(batch[pairs.start : pairs.stop + 1])
                 with self._hardware.autocast():
                     pictures = pictures.permute(0, 3, 1, 2) / 255
                     found, encoded = network(pictures, self.settings.iterations, encoded)

@@ -3,10 +3,15 @@
 Vectors are viewed as complex numbers, on which NumPy is several times faster than on pairs.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
-from sbfpipe.arrays import Floats
+from sbfpipe.arrays import Complex, Floats, Integers
 from sbfpipe.settings.schema import FlowSettings
+
+_EDGE_POINTS, _FITS = 24, 4  # on each edge; rounds of reweighting
+_OUTLIER = 0.002  # of the picture's side: the error at which a vector's weight is halved
 
 
 def relative_motion(flows: Floats, inside: tuple[slice, slice], settings: FlowSettings) -> Floats:
@@ -16,17 +21,46 @@ def relative_motion(flows: Floats, inside: tuple[slice, slice], settings: FlowSe
     threshold. Where nothing moves by `settings.floor` that ratio is noise, so the result is zero.
     So it is outside the rows and columns `inside`, where the crop only repeats the frame's edge.
     """
-    motion = np.zeros_like(flows)
+    motion, side = np.zeros_like(flows), max(flows.shape[1:3])
+    ceiling = side * (settings.ceiling or np.inf)
     for flow, result in zip(flows, motion, strict=True):
-        vectors = flow.view(np.complex64)[inside]
-        background = vectors.mean() if settings.background == "mean" else median_flow(flow[inside])
-        vectors = vectors - background
-        if (fastest := np.abs(vectors).max()) >= settings.floor * max(flow.shape):
-            result.view(np.complex64)[inside] = vectors / fastest
+        vectors = flow.view(np.complex64)[inside][..., 0]
+        vectors = vectors - background_flow(vectors, settings.background)
+        speeds = np.abs(vectors)
+        if (fastest := float(speeds.max())) >= settings.floor * side:
+            result.view(np.complex64)[inside][..., 0] = vectors / speeds.clip(min(fastest, ceiling))
     return motion
 
 
-def median_flow(flow: Floats) -> complex:
-    """Along the four edges of (H, W, 2), which the subjects in the middle seldom reach."""
-    edges = np.concatenate([flow[0], flow[-1], flow[:, 0], flow[:, -1]])
-    return complex(*np.median(edges, axis=0))
+def background_flow(vectors: Complex, kind: str) -> Complex:
+    """Of vectors (H, W). But for the mean, it is measured along the four edges, which the subjects
+    in the middle seldom reach."""
+    if kind == "mean":
+        return np.asarray(vectors.mean())
+    edges = np.concatenate([vectors[0], vectors[-1], vectors[:, 0], vectors[:, -1]])
+    median = np.median(edges.view(np.float32).reshape(-1, 2), axis=0).view(np.complex64)
+    return median if kind == "median" else _camera_flow(vectors, median)
+
+
+def _camera_flow(vectors: Complex, shift: Complex) -> Complex:
+    """A pan, a zoom and a roll: shift + spin x position, by reweighted least squares."""
+    positions, ring = _positions(*vectors.shape)
+    z, v, spin = positions[ring], vectors[ring], 0
+    for _ in range(_FITS):
+        weights = 1 / (1 + (np.abs(v - shift - spin * z) / (_OUTLIER * max(vectors.shape))) ** 2)
+        weights /= weights.sum()
+        centre, mean = weights @ z, weights @ v
+        offsets = z - centre
+        spin = (weights * offsets.conj()) @ (v - mean) / (weights @ np.abs(offsets) ** 2 + 1)
+        shift = mean - spin * centre
+    return shift + spin * positions
+
+
+@lru_cache(maxsize=64)
+def _positions(height: int, width: int) -> tuple[Complex, tuple[Integers, Integers]]:
+    """Of all pixels, and the indices of some near the edges."""
+    along = np.linspace(0.03, 0.97, _EDGE_POINTS)
+    ends = np.repeat(along[[0, -1]], _EDGE_POINTS)
+    rows, columns = np.r_[ends, along, along] * height, np.r_[along, along, ends] * width
+    positions = np.arange(width) + 1j * np.arange(height)[:, None]
+    return positions.astype(np.complex64), (rows.astype(int), columns.astype(int))

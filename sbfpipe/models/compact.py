@@ -1,4 +1,4 @@
-"""A 3D CNN small enough to train on a laptop's CPU in minutes."""
+"""3D CNNs small enough to train on a laptop's CPU in minutes."""
 
 from torch import Tensor, nn
 
@@ -10,14 +10,34 @@ class CompactConv3d(nn.Module):
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__()
-        self.backbone = nn.Sequential(
+        self.backbone = nn.Sequential(*self._units(channels))
+        self.cls_head = Head(192, classes, dropout=0.3)
+
+    @staticmethod
+    def _units(channels: int) -> list[ConvUnit]:
+        return [
             ConvUnit(channels, 32, (1, 3, 3)),
             ConvUnit(32, 48, (3, 3, 3), (1, 2, 2)),
             ConvUnit(48, 96, (3, 3, 3), (2, 2, 2)),
             ConvUnit(96, 96, (3, 3, 3)),
             ConvUnit(96, 192, (3, 3, 3), (2, 2, 2)),
-        )
-        self.cls_head = Head(192, classes, dropout=0.3)
+        ]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.cls_head(self.backbone(x))
+
+
+class FactoredConv3d(CompactConv3d):
+    """Deeper and cheaper: its layers work in space and in time by turns."""
+
+    @staticmethod
+    def _units(channels: int) -> list[ConvUnit]:
+        return [
+            ConvUnit(channels, 48, (1, 5, 5), (1, 2, 2)),
+            ConvUnit(48, 64, (3, 1, 1)),
+            ConvUnit(64, 96, (1, 3, 3), (1, 2, 2)),
+            ConvUnit(96, 96, (3, 1, 1), (2, 1, 1)),
+            ConvUnit(96, 96, (1, 3, 3)),
+            ConvUnit(96, 128, (3, 1, 1)),
+            ConvUnit(128, 192, (3, 3, 3), (2, 2, 2)),
+        ]

@@ -2,15 +2,13 @@
 
 import copy
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from sbfpipe.hardware import Hardware
-
-Network = TypeVar("Network", bound=nn.Module)
+from sbfpipe.hardware import Hardware, Network
+from sbfpipe.models import onednn
 
 _CONVOLUTIONS = (nn.Conv2d, nn.Conv3d)
 
@@ -43,7 +41,10 @@ def for_inference(network: Network, hardware: Hardware) -> Network:
     for module in network.modules():
         if isinstance(module, (*_CONVOLUTIONS, nn.Linear)):
             module.to(hardware.dtype)
-    return place(network, hardware.device)
+    place(network, hardware.device)
+    if hardware.device.type == "cpu" and onednn.has_kernels(hardware.dtype):
+        onednn.fuse(network)
+    return network
 
 
 def _is_plain_batch_norm(module: nn.Module) -> bool:

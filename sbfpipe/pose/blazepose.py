@@ -1,170 +1,150 @@
-"""Google's BlazePose on LiteRT: the landmark model, and the face-based detector that aims it.
+"""Poses and outlines from BlazePose's glances: where to look, and which looks to believe."""
 
-Both look at a *region*, a turned square given by two points: its centre (the hips) and a point
-above the head. The landmark model predicts the next frame's region, so tracking needs no detector.
-"""
-
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
-from scipy.special import expit
 
 from sbfpipe.arrays import Bools, Floats, Image
-from sbfpipe.errors import SbfpipeError
+from sbfpipe.pose.blazenets import BlazeNets, Glance, apply, upright_region
+from sbfpipe.pose.boxes import overlaps
 from sbfpipe.pose.identities import look_of
 from sbfpipe.pose.interfaces import Pose
 from sbfpipe.pose.masking import bones_of, hide_others
 
-LANDMARK_FILE = "pose_landmark_full.tflite"
-DETECTOR_FILE = "pose_detection.tflite"
-
-_COCO_LANDMARKS = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
-_REGION_LANDMARKS = [33, 34]
-_REGION_SIDE = 2.5  # times the distance between the region's two points
-_LANDMARK_INPUT, _HEATMAP_SIDE, _DETECTOR_INPUT = 256, 64, 224
-_REFINE_WINDOW = np.arange(-3, 4)  # heatmap cells around a regressed landmark
-_THRESHOLD = 0.5  # on a face's score and a heatmap's peak
 _MIN_PRESENCE = 0.1  # backs and close-ups score low; the tracker has the detector check them
 _MIN_JOINTS = 3
-# The detector's anchors: cell centres of three grids, with 2, 2 and 6 anchors a cell.
-_ANCHORS = np.concatenate(
-    [
-        np.repeat((np.mgrid[:cells, :cells][::-1].reshape(2, -1).T + 0.5) / cells, count, axis=0)
-        for cells, count in ((28, 2), (14, 2), (7, 6))
-    ]
-)
-
-
-class _Network(threading.local):
-    """An interpreter holds its activations, so each thread gets its own."""
-
-    def __init__(self, path: Path) -> None:
-        try:
-            self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
-        except ValueError as error:
-            raise SbfpipeError(
-                f"{path} is damaged ({error}). Unset pose.weights to have it downloaded."
-            ) from error
-        self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._outputs = {
-            out["name"]: out["index"] for out in self._interpreter.get_output_details()
-        }
-
-    def __call__(self, image: Floats, *outputs: str) -> list[Floats]:
-        self._interpreter.set_tensor(self._input, image[None])
-        self._interpreter.invoke()
-        return [self._interpreter.get_tensor(self._outputs[name])[0] for name in outputs]
+_MARGIN = 0.1  # of a box's longer side, beyond which the picture is blacked out
+_CONVINCING = 0.6  # a `_quality` that ends the search
+_AGREEMENT = 0.1  # of the box's longer side: the reach within which two glances agree on a joint
+_HIP_DEPTHS = (0.72, 1, 1.6)  # in box heights, if it ends at the knees, the hips or the chest
 
 
 class BlazePose:
-    def __init__(self, folder: Path) -> None:
-        self._landmarks = _Network(folder / LANDMARK_FILE)
-        self._detector = _Network(folder / DETECTOR_FILE)
+    def __init__(self, folder: Path, threads: Callable[[], int] = lambda: 1) -> None:
+        self._nets = BlazeNets(folder, threads)
 
     def detect(self, frame: Image) -> Floats:
         """Person boxes. It needs a visible face, but unlike DETR it also finds drawn people."""
-        height, width = frame.shape[:2]
-        boxes = []
-        for _, (hips, top) in self._faces(frame, np.array([0, 0, width, height]), margin=1):
+        whole, boxes = _bounds(frame), []
+        for _, (hips, top) in self._nets.faces(frame, whole, margin=1):
             radius = np.linalg.norm(top - hips)
-            boxes.append(np.r_[hips - radius, hips + radius].clip(0, [width, height] * 2))
+            boxes.append(np.r_[hips - radius, hips + radius].clip(0, np.tile(whole[2:], 2)))
         return np.reshape(boxes, (-1, 4))
 
     def start(self, frame: Image, box: Floats, others: Sequence[Pose] = ()) -> Pose | None:
+        """The model needs to be aimed at the hips, which a box does not give. So several guesses
+        are followed up, and each joint goes where the convincing glances agree."""
         middle = (box[0] + box[2]) / 2
-        upright = np.array([[(middle, box[1]), (middle, box[3])]])
+        retouch = _hiding(np.array([[(middle, box[1]), (middle, box[3])]]), others)
+        alone, glances, qualities = _only(frame, box), [], []
         for region in self._first_guesses(frame, box):
-            rough = self._estimate(frame, region, upright, others)
-            pose = rough and self.follow(frame, rough, others)
-            if pose and _inside(pose.keypoints[pose.scores > 0], box).mean() > 0.5:
-                return pose
-        return None
+            for mirrored in (False, False, True):
+                glance = self._nets.glance(alone, region, mirrored, retouch)
+                region, shown = glance.region, _inside(glance.keypoints, _bounds(frame))
+                fits = _inside(glance.keypoints, box).sum() > max(shown.sum() / 2, _MIN_JOINTS - 1)
+                if glance.presence >= _MIN_PRESENCE and fits:
+                    glances.append(glance)
+                    qualities.append(_quality(glance, box))
+            if max(qualities, default=0) >= _CONVINCING:
+                break
+        if not glances:
+            return None
+        best = glances[np.argmax(qualities)]
+        return _pose(frame, best, _consensus(glances, np.array(qualities), box))
 
     def follow(self, frame: Image, neighbour: Pose, others: Sequence[Pose] = ()) -> Pose | None:
-        return self._estimate(frame, neighbour.region, bones_of(neighbour), others)
+        retouch = _hiding(bones_of(neighbour), others)
+        glance = self._nets.glance(frame, neighbour.region, retouch=retouch)
+        if glance.presence < _MIN_PRESENCE:  # its mirror image is a second opinion
+            glance = self._nets.glance(frame, neighbour.region, True, retouch)
+        return _pose(frame, glance, glance.keypoints) if glance.presence >= _MIN_PRESENCE else None
+
+    def outline(self, frame: Image, keypoints: Floats, present: Bools) -> Bools | None:
+        """The pixels of the person with these joints; None unless it clearly finds that person."""
+        region, logits = _region_of(keypoints, present), np.zeros(frame.shape[:2], np.float32)
+        for mirrored in (False, True):
+            glance = self._nets.glance(frame, region, mirrored)
+            region, mask = glance.region, glance.mask.clip(-8, 8) + 8
+            logits += cv2.warpAffine(mask, glance.to_frame, frame.shape[1::-1]) - 8
+        x, y = keypoints[present].clip(0, _bounds(frame)[2:] - 1).astype(int).T
+        return logits > 0 if glance.presence > 0.5 and (logits[y, x] > 0).mean() > 0.7 else None
 
     def _first_guesses(self, frame: Image, box: Floats) -> Iterator[Floats]:
-        for face, region in self._faces(frame, box, margin=1.25):
+        for face, region in self._nets.faces(frame, box, margin=1.25):
             if _inside(face, box):
                 yield region
-        yield _upright_region(box, margin=1.25)  # the box holds a whole body
-        x, top, bottom = (box[0] + box[2]) / 2, box[1], box[3]
-        yield np.array([[x, bottom], [x, top]])  # the box ends at the hips
-
-    def _faces(self, frame: Image, box: Floats, margin: float) -> Iterator[tuple[Floats, Floats]]:
-        """Each face's centre and its body's region, most confident first."""
-        crop, to_frame = _crop(frame, _upright_region(box, margin), _DETECTOR_INPUT)
-        offsets, logits = self._detector(crop * 2 - 1, "Identity", "Identity_1")
-        scores = expit(logits[:, 0])
-        found = np.flatnonzero(scores > _THRESHOLD)
-        # Pairs: face centre, face size, the region's two points, two points that are not used.
-        pairs = offsets[found].reshape(-1, 6, 2)
-        points = pairs + _ANCHORS[found, None] * _DETECTOR_INPUT
-        faces = np.hstack([points[:, 0] - pairs[:, 1] / 2, pairs[:, 1]])
-        for kept in cv2.dnn.NMSBoxes(faces.tolist(), scores[found].tolist(), _THRESHOLD, 0.3):
-            in_frame = _apply(to_frame, points[kept])
-            yield in_frame[0], in_frame[2:4]
-
-    def _estimate(
-        self, frame: Image, region: Floats, own: Floats, others: Sequence[Pose]
-    ) -> Pose | None:
-        """`own` are lines along which the person is expected."""
-        crop, to_frame = _crop(frame, region, _LANDMARK_INPUT)
-        if others:
-            hide_others(crop, to_frame, own, others)
-        flat, presence, heatmaps = self._landmarks(crop, "Identity", "Identity_1", "Identity_3")
-        if presence[0] < _MIN_PRESENCE:
-            return None
-        landmarks = flat.reshape(-1, 5)  # x, y, z, visibility logit, presence logit
-        points = _apply(to_frame, _refine(landmarks[:, :2], heatmaps))
-        keypoints = points[_COCO_LANDMARKS]
-        # The model also guesses joints far outside the picture; they are not evidence.
-        in_frame = _inside(keypoints, np.array([0, 0, frame.shape[1], frame.shape[0]]))
-        if in_frame.sum() < _MIN_JOINTS:
-            return None
-        scores = expit(landmarks[_COCO_LANDMARKS, 3].clip(min=-8)) * in_frame
-        region, look = points[_REGION_LANDMARKS], look_of(frame, keypoints, scores)
-        return Pose(keypoints, scores, float(presence[0]), region, look)
+                break
+        centre, (width, height) = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
+        yield upright_region(box, margin=1.25)  # the box holds a whole body
+        for depth in _HIP_DEPTHS:
+            yield np.array([(centre[0], box[1] + depth * height), (centre[0], box[1])])
+        for head in (box[0], box[2]) if width > 1.2 * height else ():  # lying down
+            yield np.array([centre, (head, centre[1])])
 
 
-def _refine(points: Floats, heatmaps: Floats) -> Floats:
-    """Move each landmark to its heatmap's local centre of mass, where that has a clear peak."""
-    cell = _LANDMARK_INPUT / _HEATMAP_SIDE
-    cells = np.floor(points / cell).astype(int)[..., None] + _REFINE_WINDOW  # (39, 2, 7)
-    x, y = cells[:, 0, None, :], cells[:, 1, :, None]
-    last = _HEATMAP_SIDE - 1
-    channel = np.arange(len(points))[:, None, None]
-    weights = expit(heatmaps[y.clip(0, last), x.clip(0, last), channel])
-    weights *= (x >= 0) & (x <= last) & (y >= 0) & (y <= last)
-    moments = np.stack([(weights * axis).sum(axis=(1, 2)) for axis in (x, y)], axis=1)
-    refined = cell * moments / weights.sum(axis=(1, 2)).clip(min=1e-9)[:, None]
-    return np.where(weights.max(axis=(1, 2))[:, None] >= _THRESHOLD, refined, points)
+def _pose(frame: Image, glance: Glance, keypoints: Floats) -> Pose | None:
+    # The model also guesses joints far outside the picture; they are not evidence.
+    in_frame = _inside(keypoints, _bounds(frame))
+    if in_frame.sum() < _MIN_JOINTS:
+        return None
+    scores = glance.visibility * in_frame
+    return Pose(
+        keypoints, scores, glance.presence, glance.region, look_of(frame, keypoints, scores)
+    )
 
 
-def _upright_region(box: Floats, margin: float) -> Floats:
-    centre = (box[:2] + box[2:]) / 2
-    reach = (box[2:] - box[:2]).max() * margin / _REGION_SIDE
-    return np.array([centre, centre - np.array([0, reach])])
+def _quality(glance: Glance, box: Floats) -> float:
+    """From 0 to 1: clear joints within the box, and a mask that fills it."""
+    body = apply(glance.to_frame, 4.0 * np.argwhere(glance.mask[::4, ::4] > 0)[:, ::-1])
+    filled = overlaps([np.r_[body.min(0), body.max(0)]], [box]).item() if len(body) else 0
+    return float((glance.peaks * _inside(glance.keypoints, box)).mean() * filled**0.5)
 
 
-def _crop(frame: Image, region: Floats, side: int) -> tuple[Floats, Floats]:
-    """The region as a (side, side, 3) image in [0, 1], and the (2, 3) map back to the frame."""
-    centre, top = region
-    dx, dy = (centre - top) * _REGION_SIDE / side  # one crop pixel downwards
-    turn = np.array([[dy, dx], [-dx, dy]])
-    to_frame = np.column_stack([turn, centre - turn @ (side / 2, side / 2)])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(frame, to_frame, (side, side), flags=flags)
-    return np.multiply(crop, 1 / 255, dtype=np.float32), to_frame
+def _consensus(glances: Sequence[Glance], qualities: Floats, box: Floats) -> Floats:
+    """For each joint, the weighted mean of the heaviest cluster of its estimates."""
+    points, peaks = (
+        np.array([it.keypoints for it in glances]),
+        np.array([it.peaks for it in glances]),
+    )
+    weights = (qualities[:, None] * peaks * (0.1 + _inside(points, box))) ** 2 + 1e-12
+    reach = _AGREEMENT * (box[2:] - box[:2]).max()
+    support = weights * np.exp(-np.square(points[:, None] - points).sum(-1) / (2 * reach**2))
+    weights = np.take_along_axis(support, support.sum(axis=1).argmax(axis=0)[None, None], 0)[0]
+    return (weights[..., None] * points).sum(axis=0) / weights.sum(axis=0)[:, None]
 
 
-def _apply(affine: Floats, points: Floats) -> Floats:
-    return points @ affine[:, :2].T + affine[:, 2]
+def _region_of(keypoints: Floats, present: Bools) -> Floats:
+    points = keypoints[present]
+    if not (present[5:7].any() and present[11:13].any()):  # cut off above the hips
+        (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
+        size, middle = max(right - left, bottom - top), (left + right) / 2
+        return np.array([(middle, top + 1.4 * size), (middle, top - 0.3 * size)])
+    neck, hips = (
+        keypoints[part][present[part]].mean(axis=0) for part in (slice(5, 7), slice(11, 13))
+    )
+    trunk = max(1, float(np.linalg.norm(neck - hips)))
+    radius = max(1.7 * trunk, 1.1 * np.linalg.norm(points - hips, axis=1).max())
+    return np.array([hips, hips + (neck - hips) * radius / trunk])
+
+
+def _hiding(own: Floats, others: Sequence[Pose]) -> Callable[[Floats, Floats], None] | None:
+    """`own` are lines along which the person is expected."""
+    return partial(hide_others, own=own, others=others) if others else None
+
+
+def _only(frame: Image, box: Floats) -> Image:
+    margin = _MARGIN * (box[2:] - box[:2]).max()
+    left, top, right, bottom = (box + margin * np.array([-1, -1, 1, 1])).clip(min=0).astype(int)
+    alone = np.zeros_like(frame)
+    alone[top:bottom, left:right] = frame[top:bottom, left:right]
+    return alone
+
+
+def _bounds(frame: Image) -> Floats:
+    return np.array([0, 0, *frame.shape[1::-1]], float)
 
 
 def _inside(points: Floats, box: Floats) -> Bools:

@@ -10,12 +10,17 @@ from sbfpipe.arrays import Floats
 _MOSTLY = 0.8
 
 
+def overlaps(first: Sequence[Floats] | Floats, second: Sequence[Floats]) -> Floats:
+    """The IoU of each pair."""
+    common, area_a, area_b = _areas(first, second)
+    return common / (area_a + area_b - common + 1e-9)
+
+
 def match_boxes(
     first: Sequence[Floats] | Floats, second: Sequence[Floats], least_overlap: float
 ) -> dict[int, int]:
     """From indices of `first` to those of `second`, one to one, with the largest total IoU."""
-    common, area_a, area_b = _areas(first, second)
-    overlap = common / (area_a + area_b - common + 1e-9)
+    overlap = overlaps(first, second)
     pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
     return {int(own): int(other) for own, other in pairs if overlap[own, other] > least_overlap}
 

@@ -56,8 +56,8 @@ class TransformersDetector:
         inputs = self._processor(images=resized, do_resize=False, return_tensors="pt")
 
         def detect(part: slice) -> list[dict[str, torch.Tensor]]:
-            pixels = inputs["pixel_values"][part]
-            pixels = pixels.to(self._hardware.device, memory_format=torch.channels_last)
+            pixels = self._hardware.send(inputs["pixel_values"][part])
+            pixels = pixels.contiguous(memory_format=torch.channels_last)
             with self._hardware.autocast():
                 outputs = self._model(pixel_values=pixels)
             outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()

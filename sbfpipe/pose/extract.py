@@ -2,8 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -27,24 +26,21 @@ from sbfpipe.weights import fetch_blazepose, fetch_detector
 
 WORKING_SIDE = 1280  # pixels; bounds the memory of the frames that the tracker keeps
 _CLOSE_SIZE = 800  # about what detectors are trained at
-_BATCH_FRAMES = {"cpu": 4, "cuda": 32}
+_MOST_ENLARGED = 2
+BATCH_FRAMES = {"cpu": 4, "cuda": 32}
 
 
 class SkeletonExtractor:
     """One instance serves any number of videos and threads."""
 
-    def __init__(
-        self, settings: PoseSettings, hardware: Hardware, threads: int = 1, exact: bool = True
-    ) -> None:
-        """`exact` keeps HRNet in float32, where it finds the very cells that mmpose does."""
-        self._settings, self._batch_frames = settings, _BATCH_FRAMES[hardware.device.type]
+    def __init__(self, settings: PoseSettings, hardware: Hardware, threads: int = 1) -> None:
+        self._settings, self._batch_frames = settings, BATCH_FRAMES[hardware.device.type]
         self._estimator: BlazePose | BatchEstimator
         if settings.estimator == "blazepose":
-            self._estimator = BlazePose(fetch_blazepose(settings.weights))
+            self._estimator = BlazePose(fetch_blazepose(settings.weights), torch.get_num_threads)
         else:
-            own = replace(hardware, dtype=torch.float32) if exact else hardware
-            self._estimator = top_down_estimator(settings, own, threads)
-        self._detect, self._detect_closely = _detectors(settings, hardware)
+            self._estimator = top_down_estimator(settings, hardware, threads)
+        self._detect, self._detect_at = _detectors(settings, hardware)
 
     def __call__(self, footage: Footage | Path) -> Skeletons:
         video = Video(footage, WORKING_SIDE)
@@ -56,10 +52,11 @@ class SkeletonExtractor:
 
     def closer(self, size: tuple[int, int]) -> Self | None:
         """One whose detector sees more of frames of this size, for when this one finds nobody."""
-        if not self._detect_closely or math.prod(size) <= self._settings.detector_size**2:
+        side = min(_CLOSE_SIZE, round(_MOST_ENLARGED * math.prod(size) ** 0.5))
+        if not self._detect_at or side <= self._settings.detector_size:
             return None
         other = copy.copy(self)
-        other._detect, other._detect_closely = self._detect_closely, None
+        other._detect, other._detect_at = self._detect_at(side), None
         return other
 
     def proposals(self, frames: Iterable[Image]) -> tuple[list[Track], int]:
@@ -106,8 +103,8 @@ def top_down_estimator(
 
 def _detectors(
     settings: PoseSettings, hardware: Hardware
-) -> tuple[BatchDetector, BatchDetector | None]:
-    """The usual one, and one that sees more pixels, for a clip in which that finds nobody."""
+) -> tuple[BatchDetector, Callable[[int], BatchDetector] | None]:
+    """The usual one and, if it can see more pixels, the same for another `detector_size`."""
     folder = fetch_detector(settings)
     if settings.detector == "blazepose":
         blazepose = BlazePose(folder)
@@ -116,4 +113,4 @@ def _detectors(
 
     size = settings.detector_size
     detector = TransformersDetector(folder, size, settings.detector_threshold, hardware)
-    return detector, partial(detector, size=_CLOSE_SIZE) if size < _CLOSE_SIZE else None
+    return detector, lambda side: partial(detector, size=side)

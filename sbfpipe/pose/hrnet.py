@@ -51,8 +51,8 @@ class HrnetPose:
         steps = _PADDING * (np.diff(corners, axis=1) / _INPUT).max(axis=2)  # frame pixels a pixel
         origins = corners.mean(axis=1) - steps * _INPUT / 2
         crops = torch.from_numpy(np.stack(list(map(_crop, shown, origins, steps))))
-        device = self._hardware.device
-        peaks = self._batcher(len(crops), lambda it: _peaks(self._heatmaps(crops[it].to(device))))
+        send = self._hardware.send
+        peaks = self._batcher(len(crops), lambda it: _peaks(self._heatmaps(send(crops[it]))))
         joints = torch.cat(peaks).cpu().numpy()
         joints[..., :2] = origins[:, None] + _STRIDE * steps[:, None] * joints[..., :2]
         return joints

@@ -12,7 +12,7 @@ from sbfpipe.files import read_json, sha256, write_json
 from sbfpipe.outputs import Outputs
 from sbfpipe.settings.load import load_settings
 from sbfpipe.settings.schema import Settings
-from sbfpipe.settings.trees import merge
+from sbfpipe.settings.trees import as_recorded, merge
 
 FORMAT_VERSION = 1
 DESCRIPTION = "bundle.json"
@@ -30,7 +30,7 @@ _KEPT: dict[str, Any] = {
         *("estimator", "detector", "detector_size", "detector_threshold", "detect_every"),
         *("max_persons", "min_relative_size"),
     },
-    "flow": {"method", "size", "iterations", "background", "floor"},
+    "flow": {"method", "size", "iterations", "background", "floor", "ceiling"},
     "lifter": {"model", "procedure"},
 }
 
@@ -79,7 +79,10 @@ class Bundle:
     def settings_with(self, changes: Mapping[str, Any]) -> Settings:
         """A bundle may be anybody's, so it can name no file outside itself, and no code: an
         mmpose config of one's own must be among the `changes`."""
-        tree: dict[str, Any] = _kept(self.settings) | {"data": self.folder, "out": self.folder}
+        tree: dict[str, Any] = as_recorded(_kept(self.settings)) | {
+            "data": self.folder,
+            "out": self.folder,
+        }
         is_stock = self.pose_config and not self.pose_config.endswith(".py")
         if self.pose_config and not (is_stock or "config" in changes.get("pose", {})):
             raise SbfpipeError(

@@ -158,8 +158,9 @@ class FlowSettings(Section):
     weights: PathOrUrl | None = None
     size: Annotated[int, Field(ge=32, le=2048)] | None = None
     iterations: Iterations = 12
-    background: Literal["mean", "median"]
+    background: Literal["mean", "median", "camera"]
     floor: PositiveFloat
+    ceiling: PositiveFloat | None = None
 
     @model_validator(mode="after")
     def _weights_are_used(self) -> Self:
@@ -217,6 +218,7 @@ class SfsnetSettings(Section):
     )
     flow_data: UserPath | None = None
     image_data: UserPath | None = None
+    body_labels: Literal["bones", "outlines"] = "bones"
     image_training: Recipe
     flow_training: Recipe
 
@@ -248,13 +250,15 @@ class RecogniserSettings(Section):
 
 
 class Conv3dSettings(RecogniserSettings):
-    network: Literal["compact", "slowonly_r50", "slowonly_r50_346", "c3d_s", "x3d_s"]
+    network: Literal["compact", "factored", "slowonly_r50", "slowonly_r50_346", "c3d_s", "x3d_s"]
     train_size: Annotated[int, Field(ge=8, le=256)]
     test_size: Annotated[int, Field(ge=8, le=256)]
     sigma: Annotated[float, Field(ge=0.1, le=4)]
     mu: NonNegativeFloat
     body_flow_weight: NonNegativeFloat
     components: Annotated[list[Component], Field(min_length=1), BeforeValidator(_components)]
+    skeleton_dropout: Share
+    map_dropout: Share
 
 
 class GraphSettings(RecogniserSettings):
@@ -262,6 +266,7 @@ class GraphSettings(RecogniserSettings):
 
     widths: Sizes
     persons: PositiveInt
+    drop_bystanders: bool
     skip_empty_persons: bool
     feeder: Literal["standard", "hdbn"]
     graph: Name | None
@@ -360,6 +365,7 @@ class Settings(Section):
     device: Literal["auto", "cpu", "cuda"]
     stream_devices: Annotated[int, Field(ge=1, le=16)]
     precision: Literal["auto", "float32", "bfloat16"]
+    compile: bool
     region: Region
     pose: PoseSettings
     flow: FlowSettings

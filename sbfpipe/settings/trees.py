@@ -12,3 +12,8 @@ def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> Tree:
         both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = merge(merged[key], value) if both_sections else value
     return merged
+
+
+def as_recorded(settings: Tree) -> Tree:
+    """A run's or a bundle's. What it does not name, it was made without."""
+    return merge({"flow": {"ceiling": None}}, settings)

@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sbfpipe.downloads import BACKBONES
+from sbfpipe.downloads import BACKBONES, WeightsFile
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import read_json
 from sbfpipe.models import hrnet
@@ -24,6 +24,7 @@ _STRIDES = (4, 8, 16)
 _NOT_OF_THE_BACKBONE = (
     r"(keypoint_head|head|incre_modules|downsamp_modules|final_layer|classifier)\..*"
 )
+_DETECTORS_OTHER_PARTS = r"(layer4|model|class_labels_classifier|bbox_predictor)\..*"
 _HRNETS_COARSER_OUTPUTS = r"stage4\.2\.fuse_layers\.[123]\..*"
 
 
@@ -79,9 +80,10 @@ class TimmBackbone(nn.Module):
             values = 255 * torch.tensor(self.encoder.pretrained_cfg[key])
             self.register_buffer(name, values)
 
-    def forward(self, images: Tensor) -> Tensor:
-        """`images` is (N, H, W, 3), RGB from 0 to 255."""
-        levels = self.encoder(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))
+    def forward(self, images: Tensor, encoder: nn.Module | None = None) -> Tensor:
+        """`images` is (N, H, W, 3), RGB from 0 to 255. `encoder` may be a faster copy."""
+        scaled = ((images - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        levels = (encoder or self.encoder)(scaled)
         x = self.laterals[-1](levels[-1])
         for level in reversed(range(len(self.blends))):
             x = F.interpolate(self.blends[level](x), scale_factor=2, mode="bilinear")
@@ -106,13 +108,27 @@ class FlowBackbone(nn.Module):
 def pretrained_backbone(settings: SfsnetSettings) -> PoseBackbone | TimmBackbone:
     if (name := settings.network.image_backbone) not in BACKBONES:
         folder = fetch_model(name, "sfsnet.network.image_backbone")
-        return TimmBackbone(read_json(folder / "config.json").get("architecture", name), folder)
+        config = read_json(folder / "config.json")
+        if config.get("model_type") == "detr":
+            return _detectors_backbone(folder, config.get("backbone") or "resnet50")
+        return TimmBackbone(config.get("architecture", name), folder)
     backbone = PoseBackbone(name)
     if settings.backbone_weights == "scratch":
         return backbone
     surplus = _NOT_OF_THE_BACKBONE + f"|{_HRNETS_COARSER_OUTPUTS}" * (name == "hrnet_w32")
     file = BACKBONES[name].fetch(settings.backbone_weights)
     load_published(backbone.encoder, file, {r"^backbone\.": ""}, surplus)
+    return backbone
+
+
+def _detectors_backbone(folder: Path, architecture: str) -> TimmBackbone:
+    """Frozen: it has learnt from more people than a user's videos show."""
+    backbone = TimmBackbone(architecture)
+    fix = "Set sfsnet.network.image_backbone to a whole DETR, such as facebook/detr-resnet-50."
+    file = WeightsFile(min(folder.glob("*.safetensors")), fix)
+    renaming = {r"^model\.backbone\.(conv_encoder\.)?model\.": ""}
+    load_published(backbone.encoder, file, renaming, _DETECTORS_OTHER_PARTS)
+    backbone.encoder.requires_grad_(False)
     return backbone
 
 

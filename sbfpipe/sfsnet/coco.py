@@ -13,7 +13,7 @@ from sbfpipe.files import read_json
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.pose.skeletons import COMPACT_PADDING
 from sbfpipe.settings.schema import COCO_ANNOTATIONS, SfsnetArchitecture
-from sbfpipe.sfsnet.examples import labelled_crop
+from sbfpipe.sfsnet.examples import labelled, moved
 from sbfpipe.training.batches import Example
 
 _FIX = (
@@ -86,13 +86,15 @@ def person_example(
         image = cv2.resize(image, (size * zoom).astype(int).clip(min=1), None, 0, 0, cv2.INTER_AREA)
     move[:, :2] *= size
     joints = person.everybody / (*size, 1)
-    return labelled_crop(np.asarray(image), joints, move, shape, generator)
+    return labelled(
+        *moved(np.asarray(image), joints, move, shape.input_size, generator), shape, generator
+    )
 
 
 def _half_body(person: Person, generator: np.random.Generator) -> Floats:
     joints = person.everybody[person.own]
-    labelled = joints[:, 2] > 0
-    half = joints[labelled & ((generator.random() < 0.7) == _UPPER_BODY), :2]
-    if labelled.sum() < 9 or len(half) < 3 or np.ptp(half, axis=0).max() < 10:
+    present = joints[:, 2] > 0
+    half = joints[present & ((generator.random() < 0.7) == _UPPER_BODY), :2]
+    if present.sum() < 9 or len(half) < 3 or np.ptp(half, axis=0).max() < 10:
         return person.box
     return half.mean(axis=0) + 0.6 * np.ptp(half, axis=0) * [[-1], [1]]

@@ -1,5 +1,6 @@
 """SFSNet's training examples: frames drawn from videos, augmented and labelled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,17 +9,22 @@ import numpy as np
 from sbfpipe.arrays import Floats, Image
 from sbfpipe.flow.estimators import FlowEstimator
 from sbfpipe.flow.examples import draw_runs
+from sbfpipe.pose.blazepose import BlazePose
 from sbfpipe.pose.layouts import COCO
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.schema import SfsnetArchitecture
 from sbfpipe.sfsnet.crops import ClipCrop
-from sbfpipe.sfsnet.labels import PointLabels, SkeletonLabels, flow_labels
+from sbfpipe.sfsnet.labels import UNKNOWN, PointLabels, SkeletonLabels, flow_labels
+from sbfpipe.sfsnet.outlines import pasted, with_outlines
 from sbfpipe.training.batches import Example
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.video.decode import Video
 from sbfpipe.video.footage import Footage
 
-_MAX_TURN_DEGREES, _MAX_SHIFT, _ZOOM = 30, 0.12, (0.7, 1.3)
+_MAX_TURN_DEGREES, _MAX_SHIFT, _ZOOM = 30, 0.12, (0.7, 1.6)
+_PASTED_SHARE, _MAX_BACKGROUND_SHIFT = 0.5, 0.5
+_MOST_UNKNOWN = 0.02  # of a picture that is pasted; outlines' edges pass through that level too
+_OUTLINED_ZOOM = 2  # the pose model sees more pixels than SFSNet
 
 
 @dataclass(frozen=True)
@@ -28,16 +34,25 @@ class Frame:
 
 
 def draw_frames(
-    footage: Footage, skeletons: Skeletons, crop: ClipCrop, count: int, spill: Spill
+    footage: Footage,
+    skeletons: Skeletons,
+    crop: ClipCrop,
+    count: int,
+    spill: Spill,
+    outliner: BlazePose | None = None,
 ) -> list[Frame]:
     """Up to `count` evenly spread frames with somebody in them."""
-    chosen = set(skeletons.spread_frames(count).tolist())
+    chosen, frames = set(skeletons.spread_frames(count).tolist()), []
     joints = np.concatenate([crop.to_unit(skeletons.keypoints), skeletons.scores[..., None]], -1)
-    return [
-        Frame(spill.add(image), joints[:, index].copy())
-        for index, image in crop.frames(footage, skeletons.scores.shape[1])
-        if index in chosen
-    ]
+    cut = ClipCrop(crop.box, skeletons.size, _OUTLINED_ZOOM * crop.size[0]) if outliner else crop
+    for index, image in cut.frames(footage, skeletons.scores.shape[1]):
+        if index not in chosen:
+            continue
+        if outliner:
+            image = with_outlines(image, joints[:, index], outliner)
+            image = np.asarray(cv2.resize(image, crop.size, None, 0, 0, cv2.INTER_AREA), np.uint8)
+        frames.append(Frame(spill.add(image), joints[:, index].copy()))
+    return frames
 
 
 def draw_motions(
@@ -69,24 +84,47 @@ def _motion(crop: ClipCrop, pair: list[Image], flow: FlowEstimator) -> Floats:
 
 
 def frame_example(
-    frame: Frame, shape: SfsnetArchitecture, generator: np.random.Generator
+    frame: Frame,
+    shape: SfsnetArchitecture,
+    generator: np.random.Generator,
+    others: Sequence[Frame] = (),
 ) -> Example:
-    angle = generator.uniform(-1, 1) * _MAX_TURN_DEGREES * (generator.random() < 0.6)
-    move = cv2.getRotationMatrix2D((0.5, 0.5), angle, generator.uniform(*_ZOOM)).astype(np.float64)
-    move[:, 2] += generator.uniform(-_MAX_SHIFT, _MAX_SHIFT, 2)
-    example = labelled_crop(frame.image(), frame.joints, move, shape, generator)
+    """With outlines, its people are often pasted onto one of the `others`."""
+    image, joints = _shaken(frame, shape.input_size, _MAX_SHIFT, generator)
+    if image.shape[2] == 4 and others and generator.random() < _PASTED_SHARE:
+        other = others[int(generator.integers(len(others)))]
+        back, behind = _shaken(
+            other, shape.input_size, _MAX_BACKGROUND_SHIFT, generator, cv2.BORDER_REFLECT
+        )
+        if (image[..., 3] == UNKNOWN).mean() < _MOST_UNKNOWN:
+            image, joints = pasted(image, back), np.concatenate([joints, behind])
+    example = labelled(image, joints, shape, generator)
     return {**example, "image": cv2.transform(example["image"], _colour_change(generator))}
 
 
-def labelled_crop(
+def _shaken(
+    frame: Frame,
+    side: int,
+    most_shift: float,
+    generator: np.random.Generator,
+    border: int = cv2.BORDER_REPLICATE,
+) -> tuple[Image, Floats]:
+    angle = generator.uniform(-1, 1) * _MAX_TURN_DEGREES * (generator.random() < 0.6)
+    move = cv2.getRotationMatrix2D((0.5, 0.5), angle, generator.uniform(*_ZOOM)).astype(np.float64)
+    move[:, 2] += generator.uniform(-most_shift, most_shift, 2)
+    return moved(frame.image(), frame.joints, move, side, generator, border)
+
+
+def moved(
     image: Image,
     joints: Floats,
     move: Floats,
-    shape: SfsnetArchitecture,
+    side: int,
     generator: np.random.Generator,
-) -> Example:
+    border: int = cv2.BORDER_REPLICATE,
+) -> tuple[Image, Floats]:
     """`move` (2, 3) takes the image's 0 to 1 to the crop's. Half of the crops are mirrored."""
-    side, joints, move = shape.input_size, joints.copy(), move.copy()
+    joints, move = joints.copy(), move.copy()
     if generator.random() < 0.5:
         move[0] = (0, 0, 1) - move[0]
         joints = joints[:, COCO.mirrored_joints]
@@ -94,10 +132,17 @@ def labelled_crop(
     # The same move in OpenCV's pixels, whose centres are integers.
     move *= side / np.array([*image.shape[1::-1], 1])
     move[:, 2] += (move[:, :2].sum(axis=1) - 1) / 2
-    crop = cv2.warpAffine(image, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
-    labels = SkeletonLabels(joints, shape.crop_size)
-    scale, body = labels.scale(generator), labels.body(generator)
-    return {"image": crop, **_named("scale", scale), **_named("body", body)}
+    crop = cv2.warpAffine(image, move, (side, side), borderMode=border)
+    return np.asarray(crop, np.uint8), joints
+
+
+def labelled(
+    crop: Image, joints: Floats, shape: SfsnetArchitecture, generator: np.random.Generator
+) -> Example:
+    labels, has_outlines = SkeletonLabels(joints, shape.crop_size), crop.shape[2] == 4
+    scale = labels.scale(generator)
+    body = labels.outlined_body(crop[..., 3], generator) if has_outlines else labels.body(generator)
+    return {"image": crop[..., :3].copy(), **_named("scale", scale), **_named("body", body)}
 
 
 def flow_example(motion: Floats, generator: np.random.Generator) -> Example:

@@ -58,7 +58,7 @@ class MapExtractor:
         def of(part: slice) -> torch.Tensor:
             inputs = (torch.from_numpy(array[part]) for array in (images, motion))
             with self._hardware.autocast():
-                return self._network(*(tensor.to(self._hardware.device) for tensor in inputs))
+                return self._network(*map(self._hardware.send, inputs))
 
         return torch.cat(self._batcher(len(images), of)).contiguous().cpu().numpy()
 

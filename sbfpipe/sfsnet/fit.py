@@ -1,11 +1,13 @@
 """SFSNet's two training stages (SBF paper, section 4.3)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
 from sbfpipe.hardware import Hardware
+from sbfpipe.models.inference import for_inference
 from sbfpipe.settings.schema import SfsnetSettings
 from sbfpipe.sfsnet.examples import flow_example
 from sbfpipe.sfsnet.losses import LAMBDA_SCALE, binary_loss, scale_loss
@@ -46,9 +48,13 @@ def fit_image_branch(
     workers: int = 0,
     resume: Resume | None = None,
 ) -> list[Epoch]:
+    encode: Callable[[Tensor], Tensor] = branch.backbone
+    if not any(weight.requires_grad for weight in branch.backbone.encoder.parameters()):
+        encode = partial(branch.backbone, encoder=for_inference(branch.backbone.encoder, hardware))
+
     def loss_of(batch: Batch) -> Tensor:
         """Eq. 10."""
-        features = branch.backbone(batch["image"])
+        features = encode(batch["image"])
         scale = branch.scale_head(features, batch["scale_points"])
         body = branch.body_head(features, batch["body_points"])
         of_scale = scale_loss(scale, batch["scale_positive"], batch["scale_negative"])

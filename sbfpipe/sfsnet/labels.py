@@ -9,12 +9,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sbfpipe.arrays import Bools, Floats, Integers
+from sbfpipe.arrays import Bools, Bytes, Floats, Integers
 
 USABLE_SCORE = 0.3  # a joint below it is unlabelled
+UNKNOWN = 128  # in a picture of outlines, where 255 is a body and 0 is none
 _PADDING = 10  # rho, in pixels of a 256 crop
 _POINTS_A_JOINT = 32
 _POINTS_A_SET = 128
+_OUTLINE_POINTS = 512
 _BETA, _GAMMA = 0.8, 0.2
 _HEAD, _SHOULDERS, _ANKLES = slice(0, 5), slice(5, 7), slice(15, 17)
 _HEAD_RADIUS = 0.6  # times the distance from the face to between the shoulders
@@ -43,7 +45,7 @@ class SkeletonLabels:
         padding = round(_PADDING * side / 256)
         for pixels, present in zip(self._pixels, joints[..., 2] > 0, strict=True):
             if present.any():
-                low, high = _person_box(pixels, present)
+                low, high = person_box(pixels, present)
                 left, top = (low - padding).clip(min=0)
                 right, bottom = (high + padding + 1).clip(min=0)
                 background[top:bottom, left:right] = False
@@ -73,14 +75,28 @@ class SkeletonLabels:
 
     def body(self, generator: np.random.Generator) -> PointLabels:
         """The bones and the pixels beside them, against the background."""
+        return _two_sets(np.flatnonzero(self._bones()), self._background, self._side, generator)
+
+    def outlined_body(self, outlines: Bytes, generator: np.random.Generator) -> PointLabels:
+        """Evenly drawn points, on and off the `outlines`; where those are unknown, the bones."""
+        levels = cv2.resize(outlines, (self._side, self._side))
+        pixels = generator.integers(self._side, size=(_OUTLINE_POINTS, 2))
+        if (bodies := np.flatnonzero(levels > UNKNOWN)).size:  # or thin limbs would hardly count
+            pixels[:_POINTS_A_SET] = _pick(bodies, _POINTS_A_SET, self._side, generator)
+        x, y = pixels.T
+        level = levels[y, x]
+        positive = (level > UNKNOWN) | ((level == UNKNOWN) & self._bones()[y, x])
+        negative = level < UNKNOWN
+        return PointLabels(_centres(pixels, self._side), positive[:, None], negative[:, None])
+
+    def _bones(self) -> Bools:
         lines = np.zeros((self._side, self._side), np.uint8)
         bones = self._pixels[:, _BODY_LINKS][self._usable[:, _BODY_LINKS].all(axis=-1)]
         cv2.polylines(lines, list(bones), isClosed=False, color=(1,), lineType=cv2.LINE_8)
-        thick = cv2.dilate(lines, np.ones((3, 3), np.uint8)).view(np.bool_)
-        return _two_sets(np.flatnonzero(thick), self._background, self._side, generator)
+        return cv2.dilate(lines, np.ones((3, 3), np.uint8)).view(np.bool_)
 
 
-def _person_box(pixels: Integers, present: Bools) -> tuple[Integers, Integers]:
+def person_box(pixels: Integers | Floats, present: Bools) -> tuple[Integers, Integers]:
     """The corners of the whole person, who reaches further than the joints do."""
     low, high = pixels[present].min(axis=0), pixels[present].max(axis=0)
     if present[_HEAD].any() and present[_SHOULDERS].any():

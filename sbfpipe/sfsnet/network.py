@@ -54,7 +54,10 @@ class Sfsnet(nn.Module):
         return width, height
 
     def _binary(self, head: PointHead, features: Tensor, grid: tuple[int, ...]) -> Tensor:
-        logits = head.render(features, self.shape.subdivision_steps, self.shape.subdivision_points)
+        steps = self.shape.subdivision_steps
+        if steps and features.shape[-2:] == grid:
+            return head.render_smoothed(features) > 0
+        logits = head.render(features, steps, self.shape.subdivision_points)
         if logits.shape[-2:] == grid:
             return logits > 0
         return F.interpolate(logits.sigmoid(), grid, mode="bilinear") > 0.5

@@ -56,6 +56,15 @@ class PointHead(nn.Module):
             logits.scatter_(1, cells[..., None].expand_as(again), again)
         return logits.view(count, height, width, -1).permute(0, 3, 1, 2)
 
+    def render_smoothed(self, features: Tensor) -> Tensor:
+        """Nearly what subdividing and then shrinking to the features' grid again gives.
+
+        Doubling a grid bilinearly and sampling it at its old centres is the filter (1, 6, 1) / 8.
+        """
+        logits = F.pad(self.render(features, 0, 0), (1, 1, 1, 1), mode="replicate")
+        logits = logits[..., 1:-1, :].lerp((logits[..., :-2, :] + logits[..., 2:, :]) / 2, 1 / 4)
+        return logits[..., 1:-1].lerp((logits[..., :-2] + logits[..., 2:]) / 2, 1 / 4)
+
     def _classify(self, sampled: Tensor, points: Tensor) -> Tensor:
         with torch.autocast(points.device.type, enabled=False):  # angles need every digit
             angles = 2 * math.pi * (2 * points - 1) @ self.frequencies

@@ -83,8 +83,9 @@ class Job:
 
     @cached_property
     def extractors(self) -> Extractors:
-        """For `each_clip`, whose threads each take one clip."""
-        return Extractors(self.settings, lambda: self.hardware(torch_threads=1), self.threads)
+        """For `each_clip`, whose threads each take one clip. Fewer clips share the spare ones."""
+        each = max(1, self.threads // len(self.table.clips))
+        return Extractors(self.settings, lambda: self.hardware(torch_threads=each), self.threads)
 
     @property
     def splits(self) -> list[str]:
@@ -101,7 +102,9 @@ class Job:
         from sbfpipe.hardware import choose_hardware
 
         torch.set_num_threads(torch_threads)
-        hardware = choose_hardware(self.settings.device, self.settings.precision)
+        hardware = choose_hardware(
+            self.settings.device, self.settings.precision, self.settings.compile
+        )
         log.info(f"device: {hardware}, {self.threads} CPU thread(s)")
         return hardware
 

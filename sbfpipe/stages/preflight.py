@@ -10,7 +10,7 @@ from sbfpipe.progress import log
 from sbfpipe.settings.schema import Settings
 from sbfpipe.stages.job import Job
 from sbfpipe.stages.stream_inputs import finds_skeletons, needs_lifting
-from sbfpipe.weights import fetch_flow, fetch_lifter, pose_fingerprints
+from sbfpipe.weights import fetch_flow, fetch_lifter, fetch_outliner, pose_fingerprints
 
 
 def check_device(settings: Settings) -> None:
@@ -87,6 +87,7 @@ def _check_maps(settings: Settings, rules: Collection[str]) -> None:
         from sbfpipe.sfsnet.coco import read_persons
 
         pretrained_backbone(sfsnet)
+        fetch_outliner(settings)
         if sfsnet.annotations:
             read_persons(sfsnet.annotations)
     if "join_sfsnet" not in rules:

@@ -11,6 +11,7 @@ from sbfpipe.errors import SbfpipeError
 from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import digest, sha256, write_csv, write_json
 from sbfpipe.hardware import choose_hardware
+from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import log
 from sbfpipe.settings.schema import Recipe
 from sbfpipe.settings.streams import uses_maps
@@ -19,6 +20,7 @@ from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.job import Job
 from sbfpipe.stages.starting_point import starting_point
 from sbfpipe.stages.stream_inputs import input_of
+from sbfpipe.streams.bystanders import has_interactions
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source, Stream
 from sbfpipe.training import team
@@ -82,8 +84,12 @@ def _train_and_score(job: Job, split: str, name: str, parts: _Parts) -> None:
     hardware, workers = job.training_hardware()
     if file := find_checkpoint(settings, split, name):
         log.info(f"{'evaluating' if settings.only_evaluates else 'starting from'} {file}")
-    stream, network, classes = starting_point(settings, job.table, split, name, parts.classes)
-    inputs, own = _Inputs(job, name), stream.settings
+    inputs = _Inputs(job, name)
+    labelled = ((partial(inputs.skeletons, clip), clip.label) for clip in parts.training)
+    stream, network, classes = starting_point(
+        settings, job.table, split, name, parts.classes, partial(has_interactions, labelled)
+    )
+    own = stream.settings
     numbers = {label: number for number, label in enumerate(classes)}
     training, validation, test, is_held_out = parts
     seen = training + validation if is_held_out and own.refit else training
@@ -158,6 +164,8 @@ class _Inputs:
         return self._lifted_keys[key] if self._is_lifted else key, maps
 
     def read(self, clip: ClipRow) -> Source:
-        skeletons, maps = self.keys(clip)
-        read_maps = partial(self._reader.maps, maps) if maps else None
-        return Source(self._reader.skeletons(skeletons, self._is_lifted), read_maps)
+        maps = self.keys(clip)[1]
+        return Source(self.skeletons(clip), partial(self._reader.maps, maps) if maps else None)
+
+    def skeletons(self, clip: ClipRow) -> Skeletons:
+        return self._reader.skeletons(self.keys(clip)[0], self._is_lifted)

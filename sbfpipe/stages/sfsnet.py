@@ -13,6 +13,7 @@ from sbfpipe.datasets.load import flow_training_clips
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.flow.estimators import FlowEstimator
 from sbfpipe.outputs import Trained
+from sbfpipe.pose.blazepose import BlazePose
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import log
 from sbfpipe.sfsnet import coco, examples
@@ -27,7 +28,7 @@ from sbfpipe.stages.job import Job
 from sbfpipe.training.batches import Example
 from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.video.footage import Footage
-from sbfpipe.weights import fetch_flow
+from sbfpipe.weights import fetch_flow, fetch_outliner
 
 _FRAMES_A_FLOW = 4  # the flow branch learns a threshold, and needs fewer examples
 _FEWEST_FRAMES_A_CLIP = 4
@@ -74,11 +75,13 @@ def train_image_branch(job: Job, files: Trained, state: str) -> None:
     if settings.annotations:
         items, example = coco.read_persons(settings.annotations), coco.person_example
     else:
-        draw = partial(examples.draw_frames, spill=Spill(job.outputs.work))
+        folder = fetch_outliner(job.settings)
+        outliner = BlazePose(folder) if folder else None
+        draw = partial(examples.draw_frames, spill=Spill(job.outputs.work), outliner=outliner)
         items, run.seen = _draw_from_own_clips(
             job, draw, settings.max_frames, _FEWEST_FRAMES_A_CLIP
         )
-        example = examples.frame_example
+        example = partial(examples.frame_example, others=items)
 
     def augment(item: Any, generator: np.random.Generator) -> Example:
         return example(item, settings.network, generator)

@@ -1,10 +1,12 @@
 """The network that a stream starts from: a new one, or the checkpoint's."""
 
+from collections.abc import Callable
+
 from torch import nn
 
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.settings.schema import Settings
+from sbfpipe.settings.schema import GraphSettings, Settings
 from sbfpipe.settings.streams import untagged
 from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.stream_inputs import input_of
@@ -15,12 +17,21 @@ from sbfpipe.training.recogniser import new_network
 
 
 def starting_point(
-    settings: Settings, table: ClipTable, split: str, name: str, classes: list[str]
+    settings: Settings,
+    table: ClipTable,
+    split: str,
+    name: str,
+    classes: list[str],
+    has_company: Callable[[], bool] = lambda: True,
 ) -> tuple[Stream, nn.Module, list[str]]:
-    """With the classes of its outputs. `classes` are the training clips'."""
+    """With the classes of its outputs. `classes` are the training clips', and `has_company` tells
+    whether their actions take two people."""
     layout, axes, _ = input_of(name, table, settings)
     if (file := find_checkpoint(settings, split, name)) is None:
-        stream = create_stream(name, settings, settings.recogniser(name, split), layout, axes)
+        own = settings.recogniser(name, split)
+        if isinstance(own, GraphSettings) and own.drop_bystanders and not has_company():
+            own = own.model_copy(update={"persons": 1})
+        stream = create_stream(name, settings, own, layout, axes)
         return stream, new_network(stream, len(classes), settings.seed), classes
 
     checkpoint = read_checkpoint(file, name, settings.finetune)

@@ -48,7 +48,8 @@ def image_branch_state(settings: Settings) -> str:
         include={"image_backbone", "dropout", "crop_size", "input_size"}
     )
     weights = model_state(sfsnet.network.image_backbone), _content(sfsnet.backbone_weights)
-    videos = [sfsnet.max_frames, settings.region, settings.data is None]
+    videos: list[object] = [sfsnet.max_frames, settings.region, settings.data is None]
+    videos += [sfsnet.body_labels] * (sfsnet.body_labels != "bones")
     return digest(versions.SFSNET, own, shape, weights, _content(sfsnet.annotations) or videos)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sbfpipe.models.c3d import C3d
-from sbfpipe.models.compact import CompactConv3d
+from sbfpipe.models.compact import CompactConv3d, FactoredConv3d
 from sbfpipe.models.slowonly import SlowOnly
 from sbfpipe.models.x3d import X3d
 from sbfpipe.pose.layouts import COCO
@@ -20,6 +20,7 @@ from sbfpipe.training.batches import Batch, Example
 
 NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {
     "compact": CompactConv3d,
+    "factored": FactoredConv3d,
     "slowonly_r50": SlowOnly,
     "slowonly_r50_346": partial(SlowOnly, blocks=(3, 4, 6)),
     "c3d_s": C3d,
@@ -34,6 +35,7 @@ class Conv3dStream:
         weights = settings.mu, settings.body_flow_weight
         self._volumes = Volumes(variant, settings.sigma, *weights, components)
         self._with_maps = with_maps
+        self._may_drop = "skeleton" in components and len(components) > 1
 
     def network(self, classes: int) -> nn.Module:
         return NETWORKS[self.settings.network](len(COCO.joints) + 2 * self._with_maps, classes)
@@ -42,7 +44,10 @@ class Conv3dStream:
         view = training_view(
             source.skeletons, self.settings.frames, generator, self.settings.mirror
         )
-        return self._example(source, view, self.settings.train_size)
+        example = self._example(source, view, self.settings.train_size)
+        if self._may_drop:
+            self._drop_components(example, generator)
+        return example
 
     def test_examples(self, source: Source) -> list[Example]:
         views = testing_views(source.skeletons, self.settings.frames, self.settings.test_clips)
@@ -55,6 +60,14 @@ class Conv3dStream:
     def test_inputs(self, batch: Batch, dtype: torch.dtype) -> list[Tensor]:
         plain = self.network_input(batch, dtype, training=False)
         return [plain, self._volumes.mirrored(plain)] if self.settings.mirror else [plain]
+
+    def _drop_components(self, example: Example, generator: np.random.Generator) -> None:
+        """Given both, a network learns from the skeleton and only memorises clips by their maps."""
+        if generator.random() < self.settings.skeleton_dropout:
+            example["joints"][..., 2] = 0
+            return
+        kept = np.repeat(generator.random(3) >= self.settings.map_dropout, [len(COCO.joints), 1, 1])
+        example["maps"] = example["maps"] * kept[:, None, None]
 
     def _example(self, source: Source, view: View, side: int) -> Example:
         maps = None

@@ -19,6 +19,10 @@ _REACH = 3  # sigmas
 def draw_joints(canvas: Tensor, joints: Tensor, sigma: float) -> None:
     """Adds them to the first channels of `canvas`, which is contiguous and nowhere negative."""
     _, _, height, width, channels = canvas.shape
+    planes = _plane_starts(canvas, joints[..., 2]).expand(joints.shape[:-1])
+    if canvas.is_cpu:  # on a GPU, counting them would cost more than drawing the absent ones
+        present = joints[..., 2] >= _MIN_SCORE
+        planes, joints = planes[present], joints[present]
     points, scores = joints[..., :2], joints[..., 2]
     low, high = _window(points, points, sigma, canvas)
     cells = low[..., None] + torch.arange(int(2 * _REACH * sigma) + 2, device=canvas.device)
@@ -27,7 +31,7 @@ def draw_joints(canvas: Tensor, joints: Tensor, sigma: float) -> None:
     along_x, along_y = (bells * (cells < high[..., None])).unbind(-2)
     along_y = along_y * (scores * (scores >= _MIN_SCORE))[..., None]
     x, y = cells.unbind(-2)
-    rows = _plane_starts(canvas, scores)[..., None] + y.clamp(max=height - 1) * (width * channels)
+    rows = planes[..., None] + y.clamp(max=height - 1) * (width * channels)
     index = rows[..., :, None] + (x.clamp(max=width - 1) * channels)[..., None, :]
     _add_maximum(canvas, index, along_y[..., :, None] * along_x[..., None, :])
 

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from sbfpipe.hardware import Hardware
+
 Example = dict[str, NDArray[Any]]
 Batch = dict[str, Tensor]
 
@@ -25,5 +27,5 @@ def collate(examples: Sequence[Example]) -> Batch:
     return batch
 
 
-def to_device(batch: Batch, device: torch.device) -> Batch:
-    return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+def to_device(batch: Batch, hardware: Hardware) -> Batch:
+    return {name: hardware.send(tensor) for name, tensor in batch.items()}

@@ -15,7 +15,15 @@ from sbfpipe.settings.schema import Recogniser, section_of
 from sbfpipe.settings.streams import StreamName
 from sbfpipe.training.weights import load_strictly, read_weights, save_weights
 
-_TRAINING_ONLY = {"training", "refit", "label_smoothing"}  # these stay the user's
+# These stay the user's.
+_TRAINING_ONLY = {
+    "training",
+    "refit",
+    "label_smoothing",
+    "skeleton_dropout",
+    "map_dropout",
+    "drop_bystanders",
+}
 _OF_THE_MAPS = {"mu", "body_flow_weight", "components"}
 _HEADS = ("fc", "cls_head.fc_cls")
 # A key that only this network has, among those listed after it.

@@ -55,7 +55,7 @@ def train(
     steps = epochs * steps_an_epoch
 
     torch.backends.cudnn.benchmark = True  # pays only where shapes repeat, as they do here
-    place(network, hardware.device).train()
+    hardware.compiled(place(network, hardware.device)).train()
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = _optimiser(parameters, recipe)
     curve = _restore(resume, network, optimiser, epochs) if resume else []
@@ -82,7 +82,7 @@ def train(
         for step in range(epoch * steps_an_epoch, (epoch + 1) * steps_an_epoch):
             rates.append(recipe.learning_rate * _rate_factor(recipe, epochs, steps_an_epoch, step))
             optimiser.param_groups[0]["lr"] = rates[-1]
-            batch = to_device(next(batches), hardware.device) | {"step": torch.tensor(step)}
+            batch = to_device(next(batches), hardware) | {"step": torch.tensor(step)}
             with hardware.autocast():
                 loss = objective(batch)
             optimiser.zero_grad()

@@ -22,6 +22,7 @@ from sbfpipe.training.loop import Epoch, train
 from sbfpipe.training.resume import Resume
 
 _REFIT_RATE = 0.5  # of the recipe's learning rate
+_CPU_VALUES = 2**21  # of input in one pass; more, and the activations leave the processor's cache
 
 
 def new_network(stream: Stream, classes: int, seed: int) -> nn.Module:
@@ -82,9 +83,10 @@ def probabilities(
 ) -> Tensor:
     """(clips, classes): the mean softmax over each clip's test views, in one batch."""
     examples = [example for source in sources for example in stream.test_examples(source)]
-    inputs = stream.test_inputs(to_device(collate(examples), hardware.device), hardware.dtype)
+    inputs = stream.test_inputs(to_device(collate(examples), hardware), hardware.dtype)
+    most = max(1, _CPU_VALUES // inputs[0][0].numel()) if inputs[0].is_cpu else len(examples)
     with hardware.autocast():
-        logits = torch.stack([network(each) for each in inputs])
+        logits = torch.stack([torch.cat(list(map(network, each.split(most)))) for each in inputs])
     return logits.float().softmax(-1).unflatten(1, (len(sources), -1)).mean(dim=(0, 2))
 
 
