@@ -25,11 +25,13 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # On a machine with a GPU: CUDA against the CPU, the demo on CUDA, then the benchmarks.
+# Those want real clips: set OUT, VIDEO and OPTIONS as docs/performance.md says.
+OUT ?= results/demo-cuda
+VIDEO ?= results/demo-cuda/demo_videos/wave/subject1_take1.mp4
 gpu-check: setup
 	$(BIN)/python -c "from sbfpipe.hardware import choose_hardware; print(choose_hardware('cuda'))"
 	$(BIN)/pytest tests/test_cuda.py
 	$(BIN)/sbfpipe run --out results/demo-cuda --set device=cuda
 	$(BIN)/sbfpipe run --out results/demo-team --set device=cuda --set cache=results/demo-cuda --set stream_devices=2
 	$(BIN)/sbfpipe predict results/demo-cuda results/demo-cuda/demo_videos/wave --set device=cuda
-	$(BIN)/python benchmarks/against_mmaction2.py results/demo-cuda --device cuda --batch 16
-	$(BIN)/python benchmarks/against_hdbn.py --device cuda --batch 64 --rounds 3
+	$(BIN)/python benchmarks/speed $(OUT) $(VIDEO) --device cuda $(OPTIONS)

@@ -69,8 +69,7 @@ def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
                 continue
             box = compact_box(joints[:, :2], size)
             crop = ClipCrop(box, size, network.shape.input_size)
-            zoom = min(1, network.shape.input_size / (box[2] - box[0]))  # as the decoder shrinks
-            picture = crop.cut(cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA))
+            picture = crop.cut(crop.shrunk(image))
             body_map = extractor.of_crops(crop, [picture]).unpack(BODY)[0]
             truth = outlined(annotations, crop, len(body_map))
             is_alone = np.array_equal(truth, outlined([own], crop, len(body_map)))

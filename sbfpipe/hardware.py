@@ -48,6 +48,10 @@ def choose_hardware(
     if device != "cpu" and torch.cuda.is_available():
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
+        # oneDNN also says yes where it would emulate, and no where it has been told not to.
+        has_kernels = (
+            torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+        device, native = "cpu", has_kernels and torch.cpu._is_avx512_bf16_supported()
     reduced = precision == "bfloat16" or (precision == "auto" and native)
     return Hardware(torch.device(device), torch.bfloat16 if reduced else torch.float32, compiles)

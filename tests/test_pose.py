@@ -8,6 +8,7 @@ from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.hardware import choose_hardware
+from sbfpipe.pose.blazepose import BlazePose
 from sbfpipe.pose.extract import SkeletonExtractor
 from sbfpipe.pose.identities import bridged, identify
 from sbfpipe.pose.interfaces import Pose
@@ -169,3 +170,28 @@ def test_missing_weights_are_an_error(tmp_path):
         fetch_blazepose(tmp_path)
     with pytest.raises(SbfpipeError, match=r"pose\.detector: .* needs a config\.json"):
         extractor(pose={"detector": str(tmp_path)})
+
+
+def test_nobody_is_invented_in_empty_scenes(shared, tmp_path):
+    """Middlebury's show a toy, trees, cloth and houses; the others are rooms that people left."""
+    scenes = [
+        cv2.imread(str(it), cv2.IMREAD_COLOR_RGB) for it in shared.glob("middlebury/*/*10.png")
+    ]
+    scenes.append(next(read_frames(shared / "videos/people/one-by-one-person-detection.mp4")))
+    scenes.append(next(read_frames(shared / "ntu/S001C001P001R001A001_rgb.avi"))[:, :800])
+    find = extractor(data=shared)
+    for scene in scenes:
+        write_video(tmp_path / "a.mp4", [cv2.resize(scene, (320, 240))] * 4, 30)
+        assert not find(tmp_path / "a.mp4").scores.any()
+
+
+@pytest.mark.parametrize("turns", [0, 1, 3])
+def test_somebody_who_lies_in_the_dark_is_found_from_their_box(turns):
+    truth = render_clip(DemoClip("wave", subject=3, take=1, seed=0))
+    frame, joints = np.rot90(truth.frames[5] // 4, turns).copy(), truth.keypoints[5]
+    for width in (320, 240, 320)[:turns]:
+        joints = np.column_stack([joints[:, 1], width - 1 - joints[:, 0]])
+    rows, columns = np.nonzero(np.rot90(truth.body[5], turns))
+    box = np.array([columns.min(), rows.min(), columns.max(), rows.max()], float)
+    pose = BlazePose(fetch_blazepose()).start(frame, box)
+    assert np.linalg.norm(pose.keypoints - joints, axis=1).mean() < 0.04 * pose.size

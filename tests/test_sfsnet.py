@@ -153,7 +153,7 @@ def test_flow_labels_follow_equations_7_to_9():
     flow = np.full((1, 32, 32, 2), (5, -2), np.float32)  # a panning camera
     flow[0, :4, :4] += (0, 10)
     flow[0, 8:12, :4] += (5, 0)
-    paper = SETTINGS.flow.model_copy(update={"background": "mean"})
+    paper = SETTINGS.flow.model_copy(update={"background": "mean", "ceiling": None})
     (motion,) = relative_motion(flow, EVERYWHERE, paper)
     omega = np.linalg.norm(flow[0] - flow.mean(axis=(0, 1, 2)), axis=-1)
     np.testing.assert_allclose(np.linalg.norm(motion, axis=-1), omega / omega.max(), atol=1e-6)
@@ -239,3 +239,25 @@ def test_flow_is_close_to_middleburys_truth(shared, scene):
     known = (np.abs(truth) < 1e8).all(axis=-1)
     error = np.linalg.norm((dis_flow(frames)[0] - truth)[known], axis=-1)
     assert error.mean() < 0.4 * np.linalg.norm(truth[known], axis=-1).mean()
+
+
+@given(st.floats(-3, 3), st.floats(-0.03, 0.03), st.floats(-0.03, 0.03))
+def test_a_camera_that_pans_zooms_and_rolls_leaves_only_what_moves(pan, zoom, roll):
+    y, x = np.indices((96, 128))
+    vectors = (pan + (zoom + 1j * roll) * (x + 1j * y - 50)).astype(np.complex64)
+    vectors[20:, 50:75] += 12  # somebody who reaches the lower edge
+    vectors[10:16, 100:106] += 3j  # and a ball, a quarter as fast
+    flow = vectors[None, ..., None].view(np.float32)
+    speeds = np.linalg.norm(relative_motion(flow, EVERYWHERE, SETTINGS.flow)[0], axis=-1)
+    moving = np.zeros((96, 128), bool)
+    moving[20:, 50:75] = moving[10:16, 100:106] = True
+    assert speeds[moving].min() > 0.9 and speeds[~moving].max() < 0.1
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+@torch.no_grad()
+def test_smoothing_equals_doubling_the_grid_and_shrinking_it_again(steps):
+    torch.manual_seed(0)
+    head, features = PointHead(8, 3).eval(), torch.randn(2, 8, 6, 10)
+    shrunk = F.interpolate(head.render(features, steps, 0), (6, 10), mode="bilinear")
+    torch.testing.assert_close(head.render_smoothed(features), shrunk)

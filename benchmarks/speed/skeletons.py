@@ -8,12 +8,11 @@ from contest import Contest, Inputs, Peer, Work, timed
 from peers import make_peers_importable
 
 from sbfpipe.downloads import WeightsFile
-from sbfpipe.pose.detector import TransformersDetector
-from sbfpipe.pose.extract import BATCH_FRAMES
+from sbfpipe.outputs import Outputs, run_settings
+from sbfpipe.pose.extract import BATCH_FRAMES, detectors
 from sbfpipe.pose.hrnet import HrnetPose, PoseNetwork
 from sbfpipe.settings.load import load_settings
 from sbfpipe.video.decode import Video
-from sbfpipe.weights import fetch_detector
 
 _FRAMES = 12
 _CONFIG = "td-hm_hrnet-w32_8xb64-210e_coco-256x192.py"
@@ -21,9 +20,9 @@ _CONFIG = "td-hm_hrnet-w32_8xb64-210e_coco-256x192.py"
 
 def prepare(inputs: Inputs) -> None:
     """The boxes; and drawn weights, whose batch norms have seen the video."""
-    pose = load_settings({"data": inputs.video}).pose
+    pose = load_settings(run_settings(Outputs(inputs.out))).pose
     frames = list(Video(inputs.video, None, inputs.count(_FRAMES)))
-    detect = TransformersDetector(fetch_detector(pose), pose.detector_size, 0.9, inputs.hardware)
+    detect, _ = detectors(pose, inputs.hardware)
     np.savez(inputs.scratch / "boxes.npz", *(detect([frame])[0] for frame in frames))
     torch.manual_seed(0)
     network = PoseNetwork()

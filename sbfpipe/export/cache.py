@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
-from sbfpipe.cache.entries import CHUNK_FRAMES
 from sbfpipe.cached_clips import Cache
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.files import replacing
 from sbfpipe.progress import Progress
 from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE, Maps
 
-_FAST_GZIP: dict[str, Any] = {"compression": "gzip", "compression_opts": 1}
+_HDF5_CHUNK_FRAMES = 16
 
 
 def export_hdf5(cache: Cache, path: Path) -> None:
@@ -39,15 +39,18 @@ def export_hdf5(cache: Cache, path: Path) -> None:
 
 
 def _write_maps(group: Any, maps: Maps) -> None:
-    """A chunk at a time: unpacked, they are eight times as large."""
+    """A chunk at a time. ISA-L writes what HDF5's gzip filter would, eight times as fast."""
     group.attrs["box"], frames = maps.box, len(maps.packed)
+    step = min(frames, _HDF5_CHUNK_FRAMES)
+    packed = np.pad(maps.packed, [(0, -frames % step), (0, 0), (0, 0), (0, 0)])  # whole chunks
     for name, channels in (("scale", SCALE), ("body", BODY), ("flow", FLOW)):
-        for start in range(0, frames, CHUNK_FRAMES):
-            part = Maps(maps.packed[start : start + CHUNK_FRAMES], maps.box).unpack(channels)
+        for start in range(0, frames, step):
+            part = Maps(packed[start : start + step], maps.box).unpack(channels)
             if start == 0:
-                shape, chunks = (frames, *part.shape[1:]), (min(frames, 16), *part.shape[1:])
-                dataset = group.create_dataset(name, shape, bool, chunks=chunks, **_FAST_GZIP)
-            dataset[start : start + len(part)] = part
+                shape = frames, *part.shape[1:]
+                dataset = group.create_dataset(name, shape, bool, chunks=part.shape, compression=1)
+            corner = start, *(0 for _ in part.shape[1:])
+            dataset.id.write_direct_chunk(corner, isal_zlib.compress(part.data, 1))
 
 
 def export_pyskl(cache: Cache, path: Path) -> None:

@@ -42,10 +42,11 @@ def background_flow(vectors: Complex, kind: str) -> Complex:
     return median if kind == "median" else _camera_flow(vectors, median)
 
 
-def _camera_flow(vectors: Complex, shift: Complex) -> Complex:
-    """A pan, a zoom and a roll: shift + spin x position, by reweighted least squares."""
+def _camera_flow(vectors: Complex, median: Complex) -> Complex:
+    """A pan, a zoom and a roll: shift + spin x position, by reweighted least squares. Unless that
+    explains the edges far better than the `median` does, it has only followed their noise."""
     positions, ring = _positions(*vectors.shape)
-    z, v, spin = positions[ring], vectors[ring], 0
+    z, v, shift, spin = positions[ring], vectors[ring], median, 0
     for _ in range(_FITS):
         weights = 1 / (1 + (np.abs(v - shift - spin * z) / (_OUTLIER * max(vectors.shape))) ** 2)
         weights /= weights.sum()
@@ -53,7 +54,8 @@ def _camera_flow(vectors: Complex, shift: Complex) -> Complex:
         offsets = z - centre
         spin = (weights * offsets.conj()) @ (v - mean) / (weights @ np.abs(offsets) ** 2 + 1)
         shift = mean - spin * centre
-    return shift + spin * positions
+    fitted, plain = np.median(np.abs([v - shift - spin * z, v - median]), axis=1)
+    return shift + spin * positions if fitted < plain / 2 else median
 
 
 @lru_cache(maxsize=64)

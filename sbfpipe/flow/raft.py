@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models.optical_flow import raft
 
-from sbfpipe.flow.warping import pixel_grid, sample
+from sbfpipe.flow.warping import pixel_grid
 
 STRIDE = 8
 _HIDDEN = 128  # channels, of the context too
@@ -107,11 +107,17 @@ class Raft(nn.Module):
         count, _, height, width = targets.shape
         steps = torch.arange(-_RADIUS, _RADIUS + 1, device=targets.device)
         order = "xy" if self._x_runs_fastest else "ij"
-        window = torch.stack(torch.meshgrid(steps, steps, indexing=order))
-        centres = targets.permute(0, 2, 3, 1).reshape(-1, 2, 1, 1)
-        found = [sample(each, centres / 2**level + window) for level, each in enumerate(pyramid)]
-        matches = torch.cat(found, dim=1).view(count, height, width, -1)
-        return F.pad(matches, (0, (_LEVELS - len(pyramid)) * _WINDOW)).permute(0, 3, 1, 2)
+        window = torch.stack(torch.meshgrid(steps, steps, indexing=order), dim=-1).view(-1, 2)
+        centres, found = targets.permute(0, 2, 3, 1).reshape(-1, 2), []
+        for level, each in enumerate(pyramid):
+            # From cells to grid_sample's -1 to 1. One product is faster than broadcasting pairs.
+            unit = torch.stack([centres.new_full((), 2 / side) for side in each.shape[:1:-1]])
+            spread = (unit / 2**level).diag().repeat(1, _WINDOW)
+            with torch.autocast(targets.device.type, enabled=False):
+                grid = torch.addmm(((window + 0.5) * unit - 1).flatten(), centres, spread)
+                found.append(F.grid_sample(each, grid.view(-1, 1, _WINDOW, 2), align_corners=False))
+        found += [torch.zeros_like(found[0])] * (_LEVELS - len(pyramid))
+        return torch.cat(found, dim=1).view(count, height, width, -1).permute(0, 3, 1, 2)
 
 
 def partners(pairs: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ def fuse(network: nn.Module) -> None:
     for module in network.modules():
         if type(module) is nn.Linear:
             module.forward = _Linear(module)  # type: ignore[assignment]
-        elif type(module) in (nn.Conv2d, nn.Conv3d) and module.padding_mode == "zeros":
+        elif type(module) in (nn.Conv2d, nn.Conv3d) and _pads_plainly(module):
             module.forward = _Convolution(module)  # type: ignore[arg-type]
     for module in network.modules():
         if isinstance(module, ConvUnit):
@@ -77,6 +77,10 @@ class _Linear:
         )
 
 
+def _pads_plainly(layer: nn.Module) -> bool:
+    return layer.padding_mode == "zeros" and isinstance(layer.padding, tuple)
+
+
 def _kernel(layer: nn.Module) -> _Convolution | _Linear:
     assert isinstance(layer.forward, _Convolution | _Linear)
     return layer.forward
@@ -100,7 +104,7 @@ def _residual_layers(block: nn.Module) -> list[nn.Module]:
     parts = [it for name, it in block.named_children() if name != "downsample"]
     parts = [it for it in parts if type(it) is not nn.Identity]
     is_plain = [type(it) for it in parts] == [nn.Conv2d, nn.ReLU] * (len(parts) // 2)
-    return parts[::2] if is_plain else []
+    return parts[::2] if is_plain and all(map(_pads_plainly, parts[::2])) else []
 
 
 def _residual(

@@ -40,7 +40,7 @@ class SkeletonExtractor:
             self._estimator = BlazePose(fetch_blazepose(settings.weights), torch.get_num_threads)
         else:
             self._estimator = top_down_estimator(settings, hardware, threads)
-        self._detect, self._detect_at = _detectors(settings, hardware)
+        self._detect, self._detect_at = detectors(settings, hardware)
 
     def __call__(self, footage: Footage | Path) -> Skeletons:
         video = Video(footage, WORKING_SIDE)
@@ -101,7 +101,7 @@ def top_down_estimator(
     return HrnetPose(weights, hardware)
 
 
-def _detectors(
+def detectors(
     settings: PoseSettings, hardware: Hardware
 ) -> tuple[BatchDetector, Callable[[int], BatchDetector] | None]:
     """The usual one and, if it can see more pixels, the same for another `detector_size`."""
