@@ -36,6 +36,13 @@ class Hardware:
         return f"{self.device}{name}, {str(self.dtype).removeprefix('torch.')}"
 
 
+def onednn_computes_in(dtype: torch.dtype) -> bool:
+    """Natively or by emulation. Its own variables, such as ONEDNN_MAX_CPU_ISA, can forbid it."""
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 def choose_hardware(
     device: str = "auto", precision: str = "auto", compiles: bool = False
 ) -> Hardware:
@@ -48,10 +55,7 @@ def choose_hardware(
     if device != "cpu" and torch.cuda.is_available():
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        # oneDNN also says yes where it would emulate, and no where it has been told not to.
-        has_kernels = (
-            torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        )
-        device, native = "cpu", has_kernels and torch.cpu._is_avx512_bf16_supported()
+        native = onednn_computes_in(torch.bfloat16) and torch.cpu._is_avx512_bf16_supported()
+        device = "cpu"
     reduced = precision == "bfloat16" or (precision == "auto" and native)
     return Hardware(torch.device(device), torch.bfloat16 if reduced else torch.float32, compiles)

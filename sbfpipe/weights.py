@@ -122,8 +122,12 @@ def fetch_detector(settings: PoseSettings) -> Path:
 
 def fetch_outliner(settings: Settings) -> Path | None:
     """BlazePose's folder, if SFSNet's body head learns from its masks."""
-    is_used = settings.sfsnet.body_labels == "outlines" and not settings.sfsnet.image_data
-    return _blazepose_of(settings.pose) if is_used else None
+    if settings.sfsnet.body_labels != "outlines" or settings.sfsnet.image_data:
+        return None
+    try:
+        return _blazepose_of(settings.pose)
+    except SbfpipeError as error:
+        raise SbfpipeError(f"{error} SFSNet needs none with sfsnet.body_labels=bones.") from error
 
 
 def _blazepose_of(settings: PoseSettings) -> Path:

@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+from sbfpipe.datasets.table import ClipTable
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.settings.load import load_settings
 from sbfpipe.sfsnet.maps import Maps
+from sbfpipe.stages.starting_point import starting_point
 from sbfpipe.streams.bystanders import has_interactions
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source
+from sbfpipe.training.checkpoints import save_checkpoint
 
 
 def clip(frames_with_company):
@@ -29,6 +32,21 @@ def clip(frames_with_company):
 def test_one_class_that_takes_two_people_keeps_the_second(classes, expected):
     clips = [(lambda n=n: clip(n), label) for label, own in classes.items() for n in own]
     assert has_interactions(clips) == expected
+
+
+def test_fine_tuning_on_interactions_brings_the_second_person_back(tmp_path):
+    def start(has_company, **changes):
+        settings = load_settings({"data": "x", "streams": "mstgcn_joint"} | changes)
+        table = ClipTable([], {"split1": {}})
+        return starting_point(
+            settings, table, "split1", "mstgcn_joint", ["a", "b"], lambda: has_company
+        )
+
+    stream, network, classes = start(False)
+    assert stream.settings.persons == 1
+    file = tmp_path / "weights.safetensors"
+    save_checkpoint(network, file, "mstgcn_joint", stream.settings, "coco17", classes)
+    assert start(True, checkpoint=file, finetune=True)[0].settings.persons == 2
 
 
 def shown(changes):

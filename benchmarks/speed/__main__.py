@@ -3,7 +3,7 @@
     python benchmarks/speed OUT VIDEO [--smurf FILE --sfsnet FILE] [--device cuda]
 
 OUT is a finished run of the default preset, whose clips are the input, and VIDEO is one in 1080p.
-The sides take turns, and none is timed unless their outputs agree.
+The sides take turns, and where both have outputs, neither is timed unless those agree.
 """
 
 import argparse
@@ -50,13 +50,12 @@ def hold(contest: Contest, inputs: Inputs, rounds: int) -> tuple[list[str], str]
     if contest.prepare:
         contest.prepare(inputs)
     sides, cores = columns(inputs), contest.cores
-    ours = {name: Runner(contest.own, it, cores, JOB_ENVIRONMENT) for name, it in sides.items()}
+    tuned = JOB_ENVIRONMENT if contest.is_job else {}
+    ours = {name: Runner(contest.own, it, cores, tuned) for name, it in sides.items()}
     theirs: list[dict[str, Runner]] = []  # for each peer, by our column
     for peer in contest.peers:
         if peer.follows_precision:
-            theirs.append(
-                {n: Runner(peer.side, it, cores, JOB_ENVIRONMENT) for n, it in sides.items()}
-            )
+            theirs.append({n: Runner(peer.side, it, cores, tuned) for n, it in sides.items()})
         else:
             theirs.append(dict.fromkeys(sides, Runner(peer.side, inputs, cores, {})))
     runners = list(dict.fromkeys(it for each in (ours, *theirs) for it in each.values()))
@@ -111,10 +110,16 @@ def table(headings: list[str], rows: list[str]) -> str:
     return "\n".join([f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", *rows])
 
 
-def without_installed(contest: Contest) -> Contest:
-    peers = [peer for peer in contest.peers if not peer.is_installed]
-    eager = Peer("sbfpipe in eager float32", contest.own, 1)
-    return contest._replace(peers=peers or [eager])
+def as_possible(contest: Contest, device: str, with_installed: bool) -> Contest:
+    """Where no peer can run, our own eager float32 stands in, and there is nothing to agree on."""
+    peers = [peer for peer in contest.peers if with_installed or not peer.is_installed]
+    if device == "cuda":
+        contest, peers = contest._replace(cores=None), [] if contest.peers_need_cpu else peers
+    if peers:
+        return contest._replace(peers=peers)
+    return contest._replace(
+        peers=[Peer("sbfpipe in eager float32", contest.own, 1)], agreement=None
+    )
 
 
 def main() -> None:
@@ -138,7 +143,7 @@ def main() -> None:
         files = (it and it.resolve() for it in (given.out, given.video, given.smurf, given.sfsnet))
         inputs, speeds, agreements = Inputs(*files, Path(scratch), given.device), [], []
         for contest in (CONTESTS[name] for name in names if name != "rates"):
-            contest = without_installed(contest) if given.without_peers else contest
+            contest = as_possible(contest, given.device, not given.without_peers)
             rows, agreed = hold(contest, inputs, given.rounds)
             speeds += rows
             agreements += filter(None, [agreed])

@@ -62,6 +62,8 @@ class Contest(NamedTuple):
     agreement: Callable[[Any, Any, bool], str] | None = None
     cores: int | None = None  # all, if None
     prepare: Callable[[Inputs], None] | None = None  # leaves both sides' inputs in `scratch`
+    is_job: bool = True  # and so runs with the allocator's settings that the workflow's jobs get
+    peers_need_cpu: bool = False  # on a card, their time would mean nothing
 
 
 def timed(work: Callable[[], object], units: int) -> Callable[[], float]:

@@ -60,6 +60,8 @@ CONTESTS = {
         f"`{name}` training step (a clip)",
         partial(own_step, name),
         [Peer("HDBN's release, by the yardstick", partial(released_step, name), 3)],
+        cores=2,
+        peers_need_cpu=True,
     )
     for name in RELEASED
 }

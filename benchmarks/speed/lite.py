@@ -113,10 +113,12 @@ CONTESTS = {
         whole_extraction,
         [Peer("its bare network calls and decoding", bare_extraction, 1 / 1.2, False, True)],
         cores=1,
+        peers_need_cpu=True,
     ),
     "prediction": Contest(
         "`predict` with `lite`, one video at a time (a clip)",
         prediction,
         [Peer("the video's length", playing, 1, is_installed=False)],
+        is_job=False,
     ),
 }

@@ -22,7 +22,7 @@ from sbfpipe.sfsnet.maps import BODY, FLOW, SCALE
 from sbfpipe.sfsnet.network import Sfsnet
 from sbfpipe.training.weights import read_weights
 
-_BASE = load_settings({"preset": "base"})
+_BASE = load_settings({"preset": "base", "data": "."})
 _PAIRS, _READ_CLIPS = 16, 200
 
 
@@ -158,5 +158,6 @@ CONTESTS = {
         same_maps,
         cores=1,
         prepare=write_pngs,
+        is_job=False,
     ),
 }

@@ -29,7 +29,7 @@ _STEP_CLIPS, _TESTED_CLIPS = 4, 1
 
 
 def _stream(name: str, **changes: object) -> Stream:
-    return create_stream(name, load_settings(merge(_RECIPE, {"conv3d": changes})))
+    return create_stream(name, load_settings(merge(_RECIPE, {"data": ".", "conv3d": changes})))
 
 
 def _network() -> nn.Module:
@@ -184,13 +184,16 @@ def peer_training(autocast: bool, inputs: Inputs) -> Work:
 
 
 def peer_testing(inputs: Inputs) -> Work:
+    """Its volumes are drawn beforehand here too."""
     config = _peer_config()
     model = _peer_model(config, inputs.device).eval()
     clips = [clip.skeletons for clip in inputs.clips(inputs.count(_TESTED_CLIPS))]
 
+    batches = [_peer_batch(config.test_pipeline, [clip]) for clip in clips]
+
     @torch.no_grad()
     def score() -> Any:
-        found = [model.test_step(_peer_batch(config.test_pipeline, [clip]))[0] for clip in clips]
+        found = [model.test_step(batch)[0] for batch in batches]
         return torch.stack([each.pred_score for each in found]).log().cpu().numpy()
 
     return Work(timed(score, len(clips)), score())

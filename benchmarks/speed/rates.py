@@ -59,7 +59,7 @@ def _inferred(inputs: Inputs) -> Iterator[tuple]:
     lite = load_sfsnet(Outputs(inputs.out).sfsnet.weights)
     yield "SFSNet, `lite`", lite, pictures(8, 128, 128), pictures(8, 128, 128, 2)
     for preset in ("small", "base"):
-        shape = load_settings({"preset": preset}).sfsnet.network
+        shape = load_settings({"preset": preset, "data": inputs.video}).sfsnet.network
         network = Sfsnet(shape, PoseBackbone(shape.image_backbone))
         yield f"SFSNet, `{preset}`", network, pictures(4, 256, 256), pictures(4, 256, 256, 2)
     yield "SlowOnly-R50", SlowOnly(19, 60), _volumes(inputs.count(1), 48, 64)

@@ -23,7 +23,9 @@ def prepare(inputs: Inputs) -> None:
     pose = load_settings(run_settings(Outputs(inputs.out))).pose
     frames = list(Video(inputs.video, None, inputs.count(_FRAMES)))
     detect, _ = detectors(pose, inputs.hardware)
-    np.savez(inputs.scratch / "boxes.npz", *(detect([frame])[0] for frame in frames))
+    boxes = [detect([frame])[0] for frame in frames]
+    assert all(map(len, boxes)), f"{inputs.video} must show somebody from its first frame on"
+    np.savez(inputs.scratch / "boxes.npz", *boxes)
     torch.manual_seed(0)
     network = PoseNetwork()
     for name, module in network.named_modules():
@@ -66,10 +68,10 @@ def peer(inputs: Inputs) -> Work:
     from mmpose.apis import inference_topdown, init_model
 
     model = init_model(str(config), str(inputs.scratch / "hrnet.pth"), device=inputs.device)
-    boxes = _boxes(inputs)
+    boxes, video = _boxes(inputs), decord.VideoReader(str(inputs.video))
 
     def extract() -> Any:
-        video, found = decord.VideoReader(str(inputs.video)), []
+        found = []
         for index, own in enumerate(boxes):
             results = inference_topdown(model, video[index].asnumpy()[..., ::-1].copy(), own)
             found += [result.pred_instances.keypoints[0] for result in results]
@@ -80,10 +82,9 @@ def peer(inputs: Inputs) -> Work:
 
 def agreement(own: Any, peer: Any, is_exact: bool) -> str:
     """Drawn weights give many peaks of about one height, between which rounding may choose."""
-    cell = np.ptp(peer, axis=1).max() / 64
-    share = (np.abs(own - peer).max(axis=-1) <= (0.1 if is_exact else 1.5 * cell)).mean()
-    assert share > (0.98 if is_exact else 0.8), f"only {share:.0%} of the joints agree"
-    return f"{share:.1%} of the joints within {'0.1 pixels' if is_exact else 'a cell'}"
+    share = (np.abs(own - peer).max(axis=-1) <= 0.1).mean()
+    assert share > (0.98 if is_exact else 0.7), f"only {share:.0%} of the joints agree"
+    return f"{share:.1%} of the joints within 0.1 pixels"
 
 
 CONTESTS = {

@@ -156,13 +156,14 @@ def _with_context(gru: raft.ConvGRU, context: Tensor) -> Callable[[Tensor, Tenso
     of_hidden, of_context, of_motion = weights.split(_HIDDEN, dim=1)
     fixed = F.conv2d(context, of_context, torch.cat([gate.bias for gate in gates]), 1, padding)
     changing = _channels_last(torch.cat([of_hidden, of_motion], dim=1).to(fixed.dtype))
-    (fixed_zr, fixed_q), (of_zr, of_q) = fixed.split(2 * _HIDDEN, 1), changing.split(2 * _HIDDEN)
+    fixed_zr, fixed_q = map(_channels_last, fixed.split(2 * _HIDDEN, dim=1))
+    of_zr, of_q = changing.split(2 * _HIDDEN)
 
     def recur(hidden: Tensor, motion: Tensor) -> Tensor:
         both = F.conv2d(torch.cat([hidden, motion], dim=1), of_zr, padding=padding)
-        update, reset = (both + fixed_zr).sigmoid().split(_HIDDEN, dim=1)
+        update, reset = both.add_(fixed_zr).sigmoid_().split(_HIDDEN, dim=1)
         candidate = F.conv2d(torch.cat([reset * hidden, motion], dim=1), of_q, padding=padding)
-        return hidden.lerp((candidate + fixed_q).tanh(), update)
+        return hidden.lerp(candidate.add_(fixed_q).tanh_(), update)
 
     return recur
 

@@ -12,6 +12,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from sbfpipe.hardware import onednn_computes_in
 from sbfpipe.models.conv3d import Bottleneck, ConvUnit
 
 _OPS = torch.ops.mkldnn
@@ -21,8 +22,7 @@ _TIMM_BLOCKS = {"timm.models.resnet.BasicBlock", "timm.models.resnet.Bottleneck"
 def has_kernels(dtype: torch.dtype) -> bool:
     """On Arm, the fused ones are of another library."""
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    has_format = dtype == torch.float32 or _OPS._is_mkldnn_bf16_supported()
-    return is_x86 and torch.backends.mkldnn.is_available() and has_format
+    return is_x86 and onednn_computes_in(dtype)
 
 
 def fuse(network: nn.Module) -> None:

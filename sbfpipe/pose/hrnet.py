@@ -1,6 +1,7 @@
 """Top-down HRNet-W32 pose, with mmpose's crop, flip test and decoding."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ from sbfpipe.training.weights import load_published
 
 _INPUT = np.array([192, 256])  # width and height
 _STRIDE, _PADDING = 4, 1.25
-_BATCH_PERSONS = {"cpu": 2, "cuda": 128}  # each also mirrored; more would leave a CPU's cache
+_BATCH_PERSONS = {"cpu": 4, "cuda": 128}  # each also mirrored; more would leave a CPU's cache
 
 
 class PoseNetwork(nn.Module):
@@ -30,8 +31,11 @@ class PoseNetwork(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         """(N, H, W, 3), RGB from 0 to 255, to heatmaps (N, 17, H / 4, W / 4)."""
+        return self.final_layer(self.features(crops))
+
+    def features(self, crops: Tensor) -> Tensor:
         mean, deviation = crops.new_tensor([hrnet.MEAN, hrnet.DEVIATION], dtype=torch.float32)
-        return self.final_layer(self.backbone(((crops - mean) / deviation).permute(0, 3, 1, 2)))
+        return self.backbone(((crops - mean) / deviation).permute(0, 3, 1, 2))
 
 
 class HrnetPose:
@@ -42,6 +46,10 @@ class HrnetPose:
             self._as_loaded, weights, {r"^(keypoint_)?head\.": ""}, r"data_preprocessor\..*"
         )
         self._network, self._hardware = for_inference(self._as_loaded, hardware), hardware
+        # In bfloat16, the cells around a peak would tie.
+        self._head = for_inference(
+            self._as_loaded.final_layer, replace(hardware, dtype=torch.float32)
+        )
         self._batcher = Batcher("HRNet", hardware.device, _BATCH_PERSONS[hardware.device.type])
 
     @torch.inference_mode()
@@ -63,7 +71,8 @@ class HrnetPose:
 
     def _heatmaps(self, crops: Tensor) -> Tensor:
         with self._hardware.autocast():
-            plain, mirrored = self._network(torch.cat([crops, crops.flip(2)])).float().chunk(2)
+            features = self._network.features(torch.cat([crops, crops.flip(2)]))
+        plain, mirrored = self._head(features.float()).chunk(2)
         mirrored = mirrored.flip(3)[:, COCO.mirrored_joints]
         # Cell centres are not symmetric about the crop's middle, so the mirror image is moved.
         return (plain + torch.cat([mirrored[..., :1], mirrored[..., :-1]], dim=3)) / 2

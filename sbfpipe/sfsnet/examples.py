@@ -21,7 +21,8 @@ from sbfpipe.training.spill import Spill, Spilled
 from sbfpipe.video.decode import Video
 from sbfpipe.video.footage import Footage
 
-_MAX_TURN_DEGREES, _MAX_SHIFT, _ZOOM = 30, 0.12, (0.7, 1.6)
+_MAX_TURN_DEGREES, _MAX_SHIFT, _ZOOM = 30, 0.12, (0.7, 1.3)
+_ZOOM_WITH_OUTLINES = 0.7, 1.6  # which label a close-up too, where few joints are left
 _PASTED_SHARE, _MAX_BACKGROUND_SHIFT = 0.5, 0.5
 _MOST_UNKNOWN = 0.02  # of a picture that is pasted; outlines' edges pass through that level too
 _OUTLINED_ZOOM = 2  # the pose model sees more pixels than SFSNet
@@ -110,9 +111,11 @@ def _shaken(
     border: int = cv2.BORDER_REPLICATE,
 ) -> tuple[Image, Floats]:
     angle = generator.uniform(-1, 1) * _MAX_TURN_DEGREES * (generator.random() < 0.6)
-    move = cv2.getRotationMatrix2D((0.5, 0.5), angle, generator.uniform(*_ZOOM)).astype(np.float64)
+    image = frame.image()
+    zoom = generator.uniform(*(_ZOOM_WITH_OUTLINES if image.shape[2] == 4 else _ZOOM))
+    move = cv2.getRotationMatrix2D((0.5, 0.5), angle, zoom).astype(np.float64)
     move[:, 2] += generator.uniform(-most_shift, most_shift, 2)
-    return moved(frame.image(), frame.joints, move, side, generator, border)
+    return moved(image, frame.joints, move, side, generator, border)
 
 
 def moved(

@@ -51,11 +51,13 @@ def attach_keypoints(job: Job) -> None:
     from sbfpipe.pose.given import given_skeletons
 
     index, persons = KeypointIndex(job.settings, job.table.clips), job.settings.pose.max_persons
-    made_with = job.made_with(versions.SKELETONS, {"keypoints": "given", "max_persons": persons})
+    made_with = job.made_with(
+        versions.OWN_KEYPOINTS, {"keypoints": "given", "max_persons": persons}
+    )
 
     def source_of(clip: ClipRow) -> tuple[str, Callable[[Footage], Made]]:
         given = index.read(clip)
-        recipe = digest(versions.SKELETONS, given.fingerprint(), persons)
+        recipe = digest(versions.OWN_KEYPOINTS, given.fingerprint(), persons)
         return recipe, lambda footage: (given_skeletons(given, footage, persons), made_with)
 
     for batch, clips in into_batches(job.table).items():

@@ -6,7 +6,8 @@ from torch import nn
 
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
-from sbfpipe.settings.schema import GraphSettings, Settings
+from sbfpipe.progress import log
+from sbfpipe.settings.schema import GraphSettings, Recogniser, Settings
 from sbfpipe.settings.streams import untagged
 from sbfpipe.stages.checkpoints import find_checkpoint
 from sbfpipe.stages.stream_inputs import input_of
@@ -28,9 +29,7 @@ def starting_point(
     whether their actions take two people."""
     layout, axes, _ = input_of(name, table, settings)
     if (file := find_checkpoint(settings, split, name)) is None:
-        own = settings.recogniser(name, split)
-        if isinstance(own, GraphSettings) and own.drop_bystanders and not has_company():
-            own = own.model_copy(update={"persons": 1})
+        own = _without_bystanders(settings.recogniser(name, split), has_company)
         stream = create_stream(name, settings, own, layout, axes)
         return stream, new_network(stream, len(classes), settings.seed), classes
 
@@ -49,7 +48,18 @@ def starting_point(
     its_classes = checkpoint.classes or table.numbered_classes
     is_same = its_classes == classes and len(classes) == checkpoint.outputs
     own = settings.recogniser(name, split, checkpoint.settings)
+    if settings.finetune and isinstance(own, GraphSettings) and own.skip_empty_persons:
+        # Its weights take any number of persons, and the new data decides how many it sees.
+        brought = {key: value for key, value in checkpoint.settings.items() if key != "persons"}
+        own = _without_bystanders(settings.recogniser(name, split, brought), has_company)
     stream = create_stream(name, settings, own, layout, axes)
     network = new_network(stream, len(classes), settings.seed)
     checkpoint.load_into(network, keep_head=is_same or settings.only_evaluates)
     return stream, network, classes
+
+
+def _without_bystanders(own: Recogniser, has_company: Callable[[], bool]) -> Recogniser:
+    if not (isinstance(own, GraphSettings) and own.drop_bystanders) or has_company():
+        return own
+    log.info("no class mostly shows two people, so it sees the main one alone (drop_bystanders)")
+    return own.model_copy(update={"persons": 1})

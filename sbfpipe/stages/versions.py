@@ -2,6 +2,7 @@
 edits to imported modules, and cache entries are valid for one version."""
 
 SKELETONS = 3
+OWN_KEYPOINTS = 2
 IMPORT = 1
 LIFTING = 1
 SMURF = 1
