@@ -75,6 +75,7 @@ def test_the_report_answers_its_five_questions_in_order(finished):
     page = (finished.out / "report.html").read_text()
     assert re.findall('<h2 id="(.*?)"', page) == ["good", "sbf", "fails", "data", "cost"]
     assert "(no prediction)&nbsp;(1)" in page and "<td>Training SFSNet</td><td>2</td>" in page
+    assert "So few test clips show little: each is 14.3 points" in page
 
 
 def test_snakemakes_own_report_holds_ours_and_the_linter_is_content(run):

@@ -10,7 +10,7 @@ from typing import Any
 
 from sbfpipe.errors import ClipError, SbfpipeError
 from sbfpipe.files import print_csv, write_csv, write_json
-from sbfpipe.prediction.overlay import check_target
+from sbfpipe.prediction.overlay import check_targets
 from sbfpipe.prediction.predictor import Predictor, load, videos_in
 from sbfpipe.prediction.results import SEGMENT_COLUMNS, prediction_rows
 from sbfpipe.progress import log
@@ -88,6 +88,5 @@ class Request:
             places = [Path(os.path.normpath(video.absolute())) for video in videos]
             root = os.path.commonpath([place.parent for place in places])
             targets = [self.render / f"{place.relative_to(root)}.annotated.mp4" for place in places]
-        for target in targets:
-            check_target(target, videos)
+        check_targets(targets, videos)
         return targets

@@ -57,11 +57,16 @@ class PoseLog:
         self._frames += 1
 
 
-def check_target(target: Path, videos: Iterable[Path]) -> None:
-    if target.suffix.lower() != ".mp4" or target.is_dir():
-        raise SbfpipeError(f"{target} must be a file that ends in .mp4.")
-    if target.exists() and any(map(target.samefile, videos)):
-        raise SbfpipeError(f"{target} is one of the videos. Choose another name.")
+def check_targets(targets: Iterable[Path], videos: Iterable[Path]) -> None:
+    def identity(file: Path) -> tuple[int, int]:
+        return file.stat().st_dev, file.stat().st_ino
+
+    taken = {identity(video) for video in videos if video.exists()}
+    for target in targets:
+        if target.suffix.lower() != ".mp4" or target.is_dir():
+            raise SbfpipeError(f"{target} must be a file that ends in .mp4.")
+        if target.exists() and identity(target) in taken:
+            raise SbfpipeError(f"{target} is one of the videos. Choose another name.")
 
 
 def write_overlay(

@@ -19,7 +19,7 @@ from sbfpipe.extractors import Extractors
 from sbfpipe.hardware import choose_hardware
 from sbfpipe.prediction import windows
 from sbfpipe.prediction.bundle import Bundle
-from sbfpipe.prediction.overlay import PoseLog, check_target, write_overlay
+from sbfpipe.prediction.overlay import PoseLog, check_targets, write_overlay
 from sbfpipe.prediction.recogniser import FusedRecogniser
 from sbfpipe.prediction.results import Prediction, Segment
 from sbfpipe.progress import log
@@ -175,7 +175,7 @@ class Predictor:
                 "video does not give. In Python, pass such skeletons to predict_skeletons."
             )
         if render:
-            check_target(render, [video])
+            check_targets([render], [video])
         if not self._has_warned:
             self._has_warned = True
             log.warning(

@@ -5,12 +5,11 @@ from typing import Any
 
 from sbfpipe.datasets.columns import breakdown_columns
 from sbfpipe.evaluation.breakdowns import DIFFICULTIES, accuracy_by, difficulty
-from sbfpipe.evaluation.metrics import predict
-from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import read_json, write_csv, write_json
 from sbfpipe.outputs import FUSED
 from sbfpipe.settings.streams import STREAM_SETS, baseline_pairs, is_conv3d
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.results import guesses_of
 
 _CLIP_FRAMES = 100  # about those of an NTU clip
 _UNITS = {"pose": "person and frame", "flow": "frame", "sfsnet": "frame"}
@@ -38,11 +37,10 @@ def analyse(job: Job) -> None:
 
 def _of_split(job: Job, split: str, columns: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
     labels = {clip.id: clip.label for clip in job.table.part(split, "test")}
-    correct = {}
-    for stream in [*job.settings.streams, FUSED]:
-        predicted = predict(Scores.read(job.outputs.run(split, stream).scores), labels)
-        rows = zip(labels.items(), predicted, strict=True)
-        correct[stream] = {clip: name == label for (clip, label), (name, _) in rows}
+    correct = {
+        stream: {it.id: it.predicted == it.label for it in guesses_of(job, split, stream)}
+        for stream in [*job.settings.streams, FUSED]
+    }
     breakdowns = {
         name: accuracy_by({clip: values[clip] for clip in labels}, correct)
         for name, values in columns.items()

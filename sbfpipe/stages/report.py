@@ -10,9 +10,7 @@ from sbfpipe.cached_clips import Cache
 from sbfpipe.datasets.checks import warnings_about
 from sbfpipe.errors import ClipError
 from sbfpipe.evaluation import published
-from sbfpipe.evaluation.metrics import predict
 from sbfpipe.evaluation.mistakes import Guess, paired_interval, worst_classes, worst_mistakes
-from sbfpipe.evaluation.scores import Scores
 from sbfpipe.files import digest, read_json
 from sbfpipe.outputs import FUSED, Trained
 from sbfpipe.progress import log
@@ -24,6 +22,7 @@ from sbfpipe.report.tables import confusion_table, hdbn_tables
 from sbfpipe.settings.streams import baseline_pairs, uses_maps
 from sbfpipe.stages.batches import Outcome, read_outcomes
 from sbfpipe.stages.job import Job
+from sbfpipe.stages.results import guesses_of
 from sbfpipe.stages.times import times_by_stage
 
 _EXAMPLES, _MISTAKES = 3, 6
@@ -37,7 +36,7 @@ def write_report(job: Job) -> None:
     has_maps = any(map(uses_maps, settings.streams))
     frames = sum(outcome["frames"] for outcome in outcomes.values())
     is_as_in_paper = table.axes == 2 and set(job.splits) <= set(published.SPLITS)
-    guesses = [guess for split in job.splits for guess in _guesses(job, split, FUSED)]
+    guesses = [guess for split in job.splits for guess in guesses_of(job, split, FUSED)]
     write_page(
         job.outputs.report,
         name=Path(*settings.data.parts[-2:]) if settings.data else "Synthetic demo",
@@ -87,17 +86,11 @@ def _losses(curve: Path) -> list[float]:
     return [float(row["loss"]) for row in csv.DictReader(curve.read_text().splitlines())]
 
 
-def _guesses(job: Job, split: str, stream: str) -> list[Guess]:
-    test = job.table.part(split, "test")
-    predicted = predict(Scores.read(job.outputs.run(split, stream).scores), (c.id for c in test))
-    return [Guess(split, c.id, c.label, *guess) for c, guess in zip(test, predicted, strict=True)]
-
-
 def _gains(job: Job) -> Iterator[dict[str, Any]]:
     for split in job.splits:
         for pair in baseline_pairs(job.settings.streams):
             without, with_maps = (
-                {it.id for it in _guesses(job, split, stream) if it.predicted == it.label}
+                {it.id for it in guesses_of(job, split, stream) if it.predicted == it.label}
                 for stream in pair
             )
             clips = len(job.table.part(split, "test"))

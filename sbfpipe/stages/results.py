@@ -9,6 +9,7 @@ import numpy as np
 
 from sbfpipe.evaluation.fusion import calibrate, combine
 from sbfpipe.evaluation.metrics import measure, predict
+from sbfpipe.evaluation.mistakes import Guess
 from sbfpipe.evaluation.scores import Scores, join
 from sbfpipe.evaluation.weights import set_weights
 from sbfpipe.files import read_json, write_csv, write_json
@@ -48,7 +49,7 @@ def fuse(job: Job, split: str) -> None:
 
 
 def evaluate(job: Job) -> None:
-    splits, rows = {}, []
+    splits, rows = {}, list[list[object]]()
     for split in job.splits:
         labels = {clip.id: clip.label for clip in job.table.part(split, "test")}
         files = job.outputs.run(split, FUSED)
@@ -72,11 +73,16 @@ def evaluate(job: Job) -> None:
             "ensembles": groups,
             "fused": result,
         }
-        for id_, (predicted, confidence) in zip(labels, predict(fused, labels), strict=True):
-            rows.append([split, id_, labels[id_], predicted, round(confidence, 6)])
+        rows += [[*it[:-1], round(it.confidence, 6)] for it in guesses_of(job, split, FUSED)]
         log.info(f"{split}: fused top-1 {result['top1']:.1%} on {len(labels)} test clips")
     write_json(job.outputs.metrics, {"splits": splits})
-    write_csv(job.outputs.predictions, ["split", "id", "label", "predicted", "confidence"], rows)
+    write_csv(job.outputs.predictions, Guess._fields, rows)
+
+
+def guesses_of(job: Job, split: str, stream: str) -> list[Guess]:
+    test = job.table.part(split, "test")
+    predicted = predict(Scores.read(job.outputs.run(split, stream).scores), (c.id for c in test))
+    return [Guess(split, c.id, c.label, *guess) for c, guess in zip(test, predicted, strict=True)]
 
 
 def _fused(scores: Mapping[str, Scores], weights: Mapping[str, float], method: str) -> Scores:
