@@ -18,6 +18,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from doc_tables import table
 
 from sbfpipe.arrays import Bools, Floats, Image
 from sbfpipe.flow.estimators import FlowEstimator
@@ -144,10 +145,8 @@ def main() -> None:
         _, best = max((skeleton_iou(tuning, source, width), width) for width in THICKNESSES)
         title = f"{source}, thickened to {best:.2f}"
         rows[title] = [skeleton_iou(part, source, best) for part in parts.values()]
-    print("| Mean IoU |", " | ".join(f"{name} ({len(p)})" for name, p in parts.items()), "|")
-    print("|---|---|---|---|")
-    for title, values in rows.items():
-        print(f"| {title} |", " | ".join(f"{value:.2f}" for value in values), "|")
+    header = ["Mean IoU", *(f"{name} ({len(part)})" for name, part in parts.items())]
+    print(table(header, ([title, *(f"{it:.2f}" for it in own)] for title, own in rows.items())))
     if arguments.picture:
         save_picture(tuning, arguments.picture)
 

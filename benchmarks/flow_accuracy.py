@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from doc_tables import table
 
 from sbfpipe.arrays import Floats, Image
 from sbfpipe.downloads import SMURF
@@ -56,10 +57,8 @@ def main() -> None:
             errors[name].append(np.linalg.norm(flow - truth, axis=-1)[known].mean())
         fastest = np.linalg.norm(truth, axis=-1).max()
         rows.append(np.hstack([coloured(it, fastest) for it in [truth, *flows.values()]]))
-    print("| Pixels |", " | ".join(scene.name for scene in scenes), "| Mean |")
-    print("|---" * (len(scenes) + 2) + "|")
-    for name, values in errors.items():
-        print(f"| {name} |", " | ".join(f"{it:.2f}" for it in [*values, np.mean(values)]), "|")
+    cells = ([name, *(f"{it:.2f}" for it in [*own, np.mean(own)])] for name, own in errors.items())
+    print(table(["Pixels", *(scene.name for scene in scenes), "Mean"], cells))
     if arguments.picture:
         cv2.imwrite(str(arguments.picture), np.vstack(rows))
 

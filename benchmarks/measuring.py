@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,9 +41,3 @@ def measure_python(call: str, set_up: str = "") -> str:
     lines = ["import time, sbfpipe", set_up, "start = time.perf_counter()", call]
     lines += ["print('took', time.perf_counter() - start)", "time.sleep(0.2)"]
     return measure(sys.executable, "-c", "\n".join(lines))
-
-
-def print_columns(columns: Mapping[str, Mapping[str, str]]) -> None:
-    print(f"| | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
-    for row in next(iter(columns.values())):
-        print(f"| {row} | {' | '.join(column[row] for column in columns.values())} |")

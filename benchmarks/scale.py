@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measuring import BIN, measure, measure_python, print_columns
+from doc_tables import table_of_columns
+from measuring import BIN, measure, measure_python
 
 from sbfpipe.cache.store import Store
 from sbfpipe.datasets.table import ClipRow, ClipTable
@@ -105,8 +106,12 @@ def using(folder: Path, count: int) -> dict[str, str]:
 
 
 def main(folder: Path) -> None:
-    print_columns({f"{it:,} clips": planning(folder, it) | using(folder, it) for it in COUNTS})
-    print_columns({f"{NTU120:,} clips": planning(folder, NTU120)})
+    print(
+        table_of_columns(
+            {f"{it:,} clips": planning(folder, it) | using(folder, it) for it in COUNTS}
+        )
+    )
+    print(table_of_columns({f"{NTU120:,} clips": planning(folder, NTU120)}))
 
 
 if __name__ == "__main__":

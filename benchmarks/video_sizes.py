@@ -11,7 +11,8 @@ import tempfile
 from pathlib import Path
 
 import av
-from measuring import BIN, measure, measure_python, print_columns
+from doc_tables import table_of_columns
+from measuring import BIN, measure, measure_python
 
 import sbfpipe
 
@@ -70,7 +71,7 @@ def main() -> None:
         for video in [given.videos[0], long, *given.videos[1:]]:
             folder = Path(tempfile.mkdtemp(dir=scratch))
             columns[video.stem] = column(given.bundle.resolve(), video.resolve(), folder)
-    print_columns(columns)
+    print(table_of_columns(columns))
 
 
 if __name__ == "__main__":

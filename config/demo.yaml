@@ -4,11 +4,15 @@ pose:
   detector: blazepose  # DETR does not take drawn figures for people
   max_persons: 1
 sfsnet:
-  network: {image_backbone: timm/resnet18.a1_in1k}  # which is trained on them
   max_frames: 1600
-  image_training: {epochs: 4, learning_rate: 0.002, min_steps: 0, milestones: []}
+  image_training: {epochs: 4, min_steps: 0, milestones: []}
 conv3d:
   training: {epochs: 40, min_steps: 0}
 gcn: &short
   training: {epochs: 40, min_steps: 0, milestones: []}
 mixformer: *short
+
+under_the_preset:  # `base` and `small` keep their own
+  sfsnet:
+    network: {image_backbone: timm/resnet18.a1_in1k}  # which is trained on the drawn people
+    image_training: {learning_rate: 0.002}

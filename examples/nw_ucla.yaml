@@ -11,5 +11,4 @@ validation_share: 0  # all training clips are trained on, and the streams count 
 
 gcn: &recipe
   frames: 32
-  training: {epochs: 70}
 mixformer: *recipe

@@ -127,7 +127,12 @@ def fetch_outliner(settings: Settings) -> Path | None:
     try:
         return _blazepose_of(settings.pose)
     except SbfpipeError as error:
-        raise SbfpipeError(f"{error} SFSNet needs none with sfsnet.body_labels=bones.") from error
+        if settings.pose.estimator == "blazepose":
+            raise
+        raise SbfpipeError(
+            "SFSNet learns outlines from BlazePose, whose weights could not be downloaded. "
+            "Go online once, or set sfsnet.body_labels=bones."
+        ) from error
 
 
 def _blazepose_of(settings: PoseSettings) -> Path:

@@ -90,4 +90,5 @@ def test_the_data_set_works_in_spawned_workers_and_augments_anew(finished):
     assert [test.classes[label] for label in labels] == [cache[it].label for it in test.ids]
     loader = DataLoader(train, 6, num_workers=2)
     first, second = (torch.cat([inputs for inputs, _ in loader]) for _ in range(2))
-    assert first.shape == (12, 5, 16, 17, 2) and not torch.allclose(first, second)
+    assert first.shape == (12, 5, 16, 17, 1) and not torch.allclose(first, second)
+    assert cache.dataset("ctrgcn_joint")[0][0].shape[-1] == 2  # no training has dropped the second

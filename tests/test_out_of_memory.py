@@ -59,7 +59,7 @@ def test_flow_and_maps(frames, tmp_path):
 def test_hrnet(frames, checkpoint):
     estimator = HrnetPose(POSE["hrnet"].fetch(checkpoint("hrnet_pose")), CPU)
     boxes = [np.float32([[90, 20, 220, 230]]), np.float32([[20, 20, 120, 200]])]
-    expected, refused = estimator(frames[:2], boxes), cramp(estimator._network, 2)
+    expected, refused = estimator(frames[:2], boxes), cramp(estimator._network.backbone, 2)
     np.testing.assert_allclose(estimator(frames[:2], boxes), expected, atol=1e-3)
     assert refused == [4]
 

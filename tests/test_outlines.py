@@ -14,8 +14,9 @@ from sbfpipe.pose.skeletons import compact_box
 from sbfpipe.settings.load import load_settings
 from sbfpipe.sfsnet.backbones import pretrained_backbone
 from sbfpipe.sfsnet.crops import ClipCrop
-from sbfpipe.sfsnet.examples import Frame, frame_example
+from sbfpipe.sfsnet.examples import frame_example
 from sbfpipe.sfsnet.fit import fit_image_branch
+from sbfpipe.sfsnet.frames import Frame
 from sbfpipe.sfsnet.labels import UNKNOWN
 from sbfpipe.sfsnet.network import ImageBranch
 from sbfpipe.sfsnet.outlines import with_outlines

@@ -17,7 +17,7 @@ from sbfpipe.cli import app
 from sbfpipe.demo.catalogue import DemoClip
 from sbfpipe.demo.render import render_clip
 from sbfpipe.evaluation.scores import Scores
-from sbfpipe.prediction import windows
+from sbfpipe.prediction import people
 from sbfpipe.prediction.bundle import Bundle
 from sbfpipe.prediction.timeline import Timeline
 from sbfpipe.video.encode import write_video
@@ -86,7 +86,7 @@ def test_windows_find_each_action_and_the_empty_stretch(model, tmp_path):
 def test_each_person_has_their_own_segments_across_the_trackers_blocks(
     model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(windows, "_BLOCK_FRAMES", 18)
+    monkeypatch.setattr(people, "_BLOCK_FRAMES", 18)
     both = np.concatenate([drawn("wave")[:, :, 40:280], drawn("squat", 6)[:, :, 40:280]], axis=2)
     write_video(video := tmp_path / "two.mp4", np.concatenate([both, both]), FPS)
     found = model.segments(video, window=2, stride=2, per_person=True)

@@ -108,7 +108,16 @@ def test_a_tagged_stream_has_its_own_settings_over_its_streams():
 
 def test_the_fingerprint_of_a_trained_sfsnet_is_that_of_version_0_2():
     """Were it to change, every user's SFSNet and maps would be made again."""
-    assert sfsnet_state(load_settings({"data": "videos"})) == "88ca503dc6536cff3d967c5e"
+    sfsnet = {"network": {"image_backbone": "timm/resnet18.a1_in1k"}, "body_labels": "bones"}
+    sfsnet |= {"max_frames": 6000, "image_training": {"learning_rate": 0.002}}
+    its_defaults = {"flow": {"background": "median", "ceiling": None}, "sfsnet": sfsnet}
+    settings = load_settings({"data": "videos"} | its_defaults)
+    assert sfsnet_state(settings) == "88ca503dc6536cff3d967c5e"
+
+
+def test_the_demo_changes_lites_backbone_but_not_a_presets_own():
+    found = [load_settings({"preset": it}).sfsnet.network for it in ("lite", "base")]
+    assert [it.image_backbone for it in found] == ["timm/resnet18.a1_in1k", "hrnet_w32"]
 
 
 def test_the_uav_human_example_has_the_releases_schedules():

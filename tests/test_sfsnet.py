@@ -22,8 +22,9 @@ from sbfpipe.sfsnet.backbones import TimmBackbone
 from sbfpipe.sfsnet.checkpoint import describe, load_sfsnet
 from sbfpipe.sfsnet.coco import person_example, read_persons
 from sbfpipe.sfsnet.crops import ClipCrop
-from sbfpipe.sfsnet.examples import Frame, frame_example
+from sbfpipe.sfsnet.examples import frame_example
 from sbfpipe.sfsnet.extract import MapExtractor
+from sbfpipe.sfsnet.frames import Frame
 from sbfpipe.sfsnet.labels import SkeletonLabels, flow_labels
 from sbfpipe.sfsnet.losses import binary_loss, scale_loss
 from sbfpipe.sfsnet.maps import FLOW
@@ -237,7 +238,7 @@ def test_flow_is_close_to_middleburys_truth(shared, scene):
     frames = [cv2.imread(str(file), cv2.IMREAD_COLOR_RGB) for file in sorted(folder.glob("*.png"))]
     truth = cv2.readOpticalFlow(str(folder / "flow10.flo"))
     known = (np.abs(truth) < 1e8).all(axis=-1)
-    error = np.linalg.norm((dis_flow(frames)[0] - truth)[known], axis=-1)
+    error = np.linalg.norm((dis_flow(frames, "camera")[0] - truth)[known], axis=-1)
     assert error.mean() < 0.4 * np.linalg.norm(truth[known], axis=-1).mean()
 
 

@@ -13,7 +13,7 @@ _LEAST_GAIN = 1.0  # grey levels
 _MOST_ERROR_LEFT = 0.8
 
 
-def dis_flow(frames: Sequence[Image], background: str = "median") -> Floats:
+def dis_flow(frames: Sequence[Image], background: str) -> Floats:
     """(len(frames) - 1, H, W, 2): the motion (dx, dy) in pixels from each frame to the next."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]

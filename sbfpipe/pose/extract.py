@@ -30,6 +30,11 @@ _MOST_ENLARGED = 2
 BATCH_FRAMES = {"cpu": 4, "cuda": 32}
 
 
+def working_zoom(video: Video) -> float:
+    """From the tracker's pixels to the video's."""
+    return max(1, max(video.size) / WORKING_SIDE)
+
+
 class SkeletonExtractor:
     """One instance serves any number of videos and threads."""
 
@@ -47,7 +52,7 @@ class SkeletonExtractor:
         keypoints, scores = self._people(video)
         if not scores.any() and (closer := self.closer(video.size)):
             keypoints, scores = closer._people(video)
-        keypoints *= max(1, max(video.size) / WORKING_SIDE)
+        keypoints *= working_zoom(video)
         return Skeletons(keypoints, scores, video.size, video.fps, video.warning)
 
     def closer(self, size: tuple[int, int]) -> Self | None:

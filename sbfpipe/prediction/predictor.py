@@ -147,11 +147,7 @@ class Predictor:
     def _predict(self, video: Path, render: Path | None) -> Prediction:
         self._check(video, render)
         footage = self._extractors.settings.footage(video)
-        try:
-            skeletons = self._extractors.skeletons()(footage)
-        except ClipError as error:
-            reason = error.reason.replace("give start and end", "give a window, for segments")
-            raise ClipError(video, reason) from error
+        skeletons = self._extractors.skeletons()(footage)
         frames = skeletons.scores.shape[1]
         result = Prediction(str(video), "no_person", f"nobody was found in its {frames} frame(s)")
         if len(skeletons.occupied_frames):

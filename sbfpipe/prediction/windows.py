@@ -6,15 +6,16 @@ whose frames are cropped for each window that they lie in.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, count, islice
+from itertools import chain, count
 
 from sbfpipe.arrays import Image
 from sbfpipe.extractors import Extractors
-from sbfpipe.pose.extract import WORKING_SIDE, SkeletonExtractor
-from sbfpipe.pose.identities import MEMORY_SECONDS, Track, bridged, identify
+from sbfpipe.pose.extract import WORKING_SIDE, SkeletonExtractor, working_zoom
+from sbfpipe.pose.identities import Track
 from sbfpipe.pose.selection import select_persons
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.prediction.overlay import PoseLog
+from sbfpipe.prediction.people import People, within
 from sbfpipe.prediction.recogniser import FusedRecogniser
 from sbfpipe.prediction.results import Segment
 from sbfpipe.prediction.timeline import Timeline
@@ -24,7 +25,6 @@ from sbfpipe.video.decode import Video
 from sbfpipe.video.footage import Footage
 
 CROWD = {"pose": {"max_persons": 8, "min_relative_size": 0.25}}  # whom `per_person` follows
-_BLOCK_FRAMES = 600
 
 
 def evenly_timed(footage: Footage) -> Footage:
@@ -32,49 +32,6 @@ def evenly_timed(footage: Footage) -> Footage:
     footage = footage._replace(max_seconds=None)
     list(video := Video(footage, max_side=16, max_frames=1))
     return footage._replace(fps=video.fps)
-
-
-class _People:
-    """Everybody's recent poses, by a number that lasts from block to block."""
-
-    def __init__(self, footage: Footage, finder: SkeletonExtractor, poses: PoseLog | None) -> None:
-        self.video, self._finder, self._poses = Video(footage, WORKING_SIDE), finder, poses
-        self._frames, self._numbers = iter(self.video), count(1)
-        self.tracks: dict[int, Track] = {}
-        self.frames, self._has_ended = 0, False
-
-    @property
-    def zoom(self) -> float:
-        """From the tracker's pixels to the video's."""
-        return max(1, max(self.video.size) / WORKING_SIDE)
-
-    def reach(self, start: int, end: int) -> None:
-        """Track up to `end`, or the video's own, and forget what no window from `start` needs."""
-        while self.frames < end and not self._has_ended:
-            self._track_block(start)
-
-    def _track_block(self, needed: int) -> None:
-        first = self.frames
-        proposals, length = self._finder.proposals(islice(self._frames, _BLOCK_FRAMES))
-        self.frames, self._has_ended = first + length, length < _BLOCK_FRAMES
-        remembered = first - round(MEMORY_SECONDS * self.video.fps)
-        self.tracks = _within(self.tracks, min(needed, remembered), first)
-        tails = _within(self.tracks, remembered, first)
-        owners = {id(pose): number for number, tail in tails.items() for pose in tail.values()}
-        shifted = ({first + at: pose for at, pose in track.items()} for track in proposals)
-        taken = set()
-        for track in identify(chain(tails.values(), shifted), self.video.fps):
-            if max(track) < first:
-                continue
-            earlier = [frame for frame in track if frame < first]
-            number = owners[id(track[max(earlier)])] if earlier else None
-            if number is None or number in taken:
-                number = next(self._numbers)
-            taken.add(number)
-            new = _within({number: bridged(track, self.video.fps)}, first, self.frames)
-            self.tracks.setdefault(number, {}).update(new[number])
-        if self._poses:
-            self._poses.add(self.tracks, range(first, self.frames), self.zoom)
 
 
 @dataclass
@@ -100,7 +57,7 @@ class Scan:
         """Where nobody is found at all, the detector has a closer look, as it does at a clip."""
         fps = self.footage.fps
         assert fps
-        people = _People(self.footage, self.finder, self.poses)
+        people = People(self.footage, self.finder, self.poses)
         windows = self._windows(people, max(2, round(seconds * fps)), max(1, round(stride * fps)))
         timelines: dict[int | None, Timeline] = {}
         found: list[Segment] = []
@@ -127,22 +84,20 @@ class Scan:
             log.warning(f"{self.footage.path} {people.video.warning}")
         return sorted(found, key=lambda segment: (segment.start, segment.person or 0))
 
-    def _windows(self, people: _People, length: int, step: int) -> Iterator[_Window]:
+    def _windows(self, people: People, length: int, step: int) -> Iterator[_Window]:
         most = 1 if self.per_person else self.extractors.settings.pose.max_persons
         for start in count(0, step):
             people.reach(start - step, start + length + 1)
             end = min(start + length, people.frames)
             start = max(0, end - length)  # the last one is whole too
-            tracks = _within(people.tracks, start, end, origin=start)
+            tracks = within(people.tracks, start, end, origin=start)
             subjects: dict[int | None, list[Track]] = {None: list(tracks.values())}
             if self.per_person:
                 subjects = {number: [track] for number, track in tracks.items()}
             for person, own in subjects.items():
                 keypoints, scores = select_persons(own, end - start, most)
-                size, fps = people.video.size, people.video.fps
-                yield _Window(
-                    person, start, end, Skeletons(keypoints * people.zoom, scores, size, fps)
-                )
+                size, fps, zoom = people.video.size, people.video.fps, working_zoom(people.video)
+                yield _Window(person, start, end, Skeletons(keypoints * zoom, scores, size, fps))
             if end == people.frames:
                 return
 
@@ -160,12 +115,3 @@ class Scan:
                     window.images.append(window.crop.cut(window.crop.shrunk(frame)))
             while waiting and waiting[0].end == index + 1:
                 yield waiting.pop(0)
-
-
-def _within(tracks: dict[int, Track], start: int, end: int, origin: int = 0) -> dict[int, Track]:
-    """Those with poses in these frames, which are then counted from `origin`."""
-    cut = {
-        number: {frame - origin: track[frame] for frame in range(start, end) if frame in track}
-        for number, track in tracks.items()
-    }
-    return {number: track for number, track in cut.items() if track}

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,11 @@ def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
         raise SbfpipeError(
             f"There is no preset '{preset}'. Choose from: {', '.join(sorted(presets))}."
         )
-    tree = merge(defaults, _read_preset(presets[preset]))
     if "data" in changes and changes["data"] == "":
         raise SbfpipeError("data is empty. Give a folder or a manifest, or omit it for the demo.")
-    if changes.get("data") is None:
-        tree = merge(tree, read_yaml(config / "demo.yaml"))
-    tree = merge(tree, {**changes, "preset": preset})
+    demo = read_yaml(config / "demo.yaml") if changes.get("data") is None else {}
+    layers = demo.pop("under_the_preset", {}), _read_preset(presets[preset]), demo
+    tree = reduce(merge, [*layers, {**changes, "preset": preset}], defaults)
     if tree["out"] in (None, ""):
         data = Path(str(tree["data"] or "demo")).expanduser().resolve()
         name = f"{data.parent.name}-{data.stem}" if data.is_file() else data.name

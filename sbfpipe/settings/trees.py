@@ -16,4 +16,5 @@ def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> Tree:
 
 def as_recorded(settings: Tree) -> Tree:
     """A run's or a bundle's. What it does not name, it was made without."""
-    return merge({"flow": {"ceiling": None}}, settings)
+    without = {"flow": {"ceiling": None}, "conv3d": {"skeleton_dropout": 0, "map_dropout": 0}}
+    return merge(without, settings)

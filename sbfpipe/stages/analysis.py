@@ -38,7 +38,10 @@ def analyse(job: Job) -> None:
 def _of_split(job: Job, split: str, columns: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
     labels = {clip.id: clip.label for clip in job.table.part(split, "test")}
     correct = {
-        stream: {it.id: it.predicted == it.label for it in guesses_of(job, split, stream)}
+        stream: {
+            it.id: it.predicted == it.label
+            for it in guesses_of(job.table, job.outputs, split, stream)
+        }
         for stream in [*job.settings.streams, FUSED]
     }
     breakdowns = {

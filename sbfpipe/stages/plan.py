@@ -150,7 +150,7 @@ class Plan:
         )
         reading = settings.model_dump(include={"layout", "layouts"})
         videos = list(map(self.skeletons_state, self.batches))
-        return digest(times, reading, videos)
+        return digest(versions.OWN_KEYPOINTS, times, reading, videos)
 
     def lifter_state(self) -> str:
         lifter = self.settings.lifter

@@ -36,7 +36,9 @@ def write_report(job: Job) -> None:
     has_maps = any(map(uses_maps, settings.streams))
     frames = sum(outcome["frames"] for outcome in outcomes.values())
     is_as_in_paper = table.axes == 2 and set(job.splits) <= set(published.SPLITS)
-    guesses = [guess for split in job.splits for guess in guesses_of(job, split, FUSED)]
+    guesses = [
+        guess for split in job.splits for guess in guesses_of(job.table, job.outputs, split, FUSED)
+    ]
     write_page(
         job.outputs.report,
         name=Path(*settings.data.parts[-2:]) if settings.data else "Synthetic demo",
@@ -90,7 +92,11 @@ def _gains(job: Job) -> Iterator[dict[str, Any]]:
     for split in job.splits:
         for pair in baseline_pairs(job.settings.streams):
             without, with_maps = (
-                {it.id for it in guesses_of(job, split, stream) if it.predicted == it.label}
+                {
+                    it.id
+                    for it in guesses_of(job.table, job.outputs, split, stream)
+                    if it.predicted == it.label
+                }
                 for stream in pair
             )
             clips = len(job.table.part(split, "test"))

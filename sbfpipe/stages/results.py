@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from sbfpipe.datasets.table import ClipTable
 from sbfpipe.evaluation.fusion import calibrate, combine
 from sbfpipe.evaluation.metrics import measure, predict
 from sbfpipe.evaluation.mistakes import Guess
 from sbfpipe.evaluation.scores import Scores, join
 from sbfpipe.evaluation.weights import set_weights
 from sbfpipe.files import read_json, write_csv, write_json
-from sbfpipe.outputs import FUSED
+from sbfpipe.outputs import FUSED, Outputs
 from sbfpipe.progress import log
 from sbfpipe.settings.streams import ensembles
 from sbfpipe.stages.job import Job
@@ -73,15 +74,16 @@ def evaluate(job: Job) -> None:
             "ensembles": groups,
             "fused": result,
         }
-        rows += [[*it[:-1], round(it.confidence, 6)] for it in guesses_of(job, split, FUSED)]
+        guesses = guesses_of(job.table, job.outputs, split, FUSED)
+        rows += [[*it[:-1], round(it.confidence, 6)] for it in guesses]
         log.info(f"{split}: fused top-1 {result['top1']:.1%} on {len(labels)} test clips")
     write_json(job.outputs.metrics, {"splits": splits})
     write_csv(job.outputs.predictions, Guess._fields, rows)
 
 
-def guesses_of(job: Job, split: str, stream: str) -> list[Guess]:
-    test = job.table.part(split, "test")
-    predicted = predict(Scores.read(job.outputs.run(split, stream).scores), (c.id for c in test))
+def guesses_of(table: ClipTable, outputs: Outputs, split: str, stream: str) -> list[Guess]:
+    test = table.part(split, "test")
+    predicted = predict(Scores.read(outputs.run(split, stream).scores), (c.id for c in test))
     return [Guess(split, c.id, c.label, *guess) for c, guess in zip(test, predicted, strict=True)]
 
 

@@ -16,7 +16,7 @@ from sbfpipe.outputs import Trained
 from sbfpipe.pose.blazepose import BlazePose
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.progress import log
-from sbfpipe.sfsnet import coco, examples
+from sbfpipe.sfsnet import coco, examples, frames
 from sbfpipe.sfsnet.backbones import pretrained_backbone
 from sbfpipe.sfsnet.checkpoint import describe
 from sbfpipe.sfsnet.crops import ClipCrop
@@ -45,10 +45,10 @@ def train_flow_branch(job: Job, files: Trained, state: str) -> None:
 
     def central(footage: Footage, count: int, generator: np.random.Generator) -> list[Spilled]:
         side = settings.network.input_size
-        return spilled(examples.draw_central_motions(footage, side, count, flow, generator))
+        return spilled(frames.draw_central_motions(footage, side, count, flow, generator))
 
     def around(footage: Footage, skeletons: Skeletons, crop: ClipCrop, count: int) -> list[Spilled]:
-        return spilled(examples.draw_motions(footage, skeletons, crop, count, flow))
+        return spilled(frames.draw_motions(footage, skeletons, crop, count, flow))
 
     torch.set_num_threads(1)  # each clip has a thread
     if settings.flow_data:
@@ -77,7 +77,7 @@ def train_image_branch(job: Job, files: Trained, state: str) -> None:
     else:
         folder = fetch_outliner(job.settings)
         outliner = BlazePose(folder) if folder else None
-        draw = partial(examples.draw_frames, spill=Spill(job.outputs.work), outliner=outliner)
+        draw = partial(frames.draw_frames, spill=Spill(job.outputs.work), outliner=outliner)
         items, run.seen = _draw_from_own_clips(
             job, draw, settings.max_frames, _FEWEST_FRAMES_A_CLIP
         )

@@ -8,6 +8,9 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from sbfpipe.errors import SbfpipeError
+from sbfpipe.files import read_json
+from sbfpipe.outputs import Outputs
+from sbfpipe.settings.schema import GraphSettings
 from sbfpipe.settings.streams import expand, uses_maps
 from sbfpipe.stages.stream_inputs import input_of, usable_streams
 from sbfpipe.streams.registry import create_stream
@@ -36,6 +39,10 @@ class ClipDataset(Dataset[tuple[Tensor, int]]):
             )
         layout, axes, self._is_lifted = input_of(name, table, settings)
         own = settings.recogniser(name, split).model_copy(update={"test_clips": 1})
+        record = Outputs(settings.out).run(split, name).record
+        if isinstance(own, GraphSettings) and record.is_file():  # it may have dropped bystanders
+            trained = read_json(record).get("stream_settings", {})
+            own = own.model_copy(update={"persons": trained.get("persons", own.persons)})
         self._stream = create_stream(name, settings, own, layout, axes)
         self._cache, self._augment, self._with_maps = cache, augment, uses_maps(name)
         self.classes, roles = table.classes, table.splits[split]

@@ -79,7 +79,8 @@ class Decoder:
         if (most := self._footage.max_seconds) is not None and seconds > most + 0.01:
             raise ClipError(
                 self._footage.path,
-                f"longer than {most:g} s; give start and end, or raise max_clip_seconds",
+                f"longer than {most:g} s; raise max_clip_seconds, or cut it: with start and end "
+                "in a manifest, or with a window in predict",
             )
 
 
