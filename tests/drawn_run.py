@@ -33,7 +33,11 @@ SHORT = {"epochs": 1, "min_steps": 60, "batch_size": 8}
 SETTINGS = {
     "streams": STREAMS,
     "pose": {"detector": "blazepose"},
-    "sfsnet": {"image_training": SHORT | {"min_steps": 150}, "flow_training": SHORT},
+    "sfsnet": {
+        "network": {"image_backbone": "timm/resnet18.a1_in1k"},  # the demo's, and quicker
+        "image_training": SHORT | {"min_steps": 150, "learning_rate": 0.002},
+        "flow_training": SHORT,
+    },
     "conv3d": {"training": SHORT},
     "gcn": {"training": SHORT},
 }

@@ -8,7 +8,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-import matplotlib
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
@@ -115,6 +114,8 @@ def _paste(frame: Image, text: str, colour: tuple[int, ...], lower_left: Floats)
 @lru_cache(maxsize=64)
 def _tag(text: str, colour: tuple[int, ...], size: int) -> Image:
     """Not with OpenCV, whose fonts end with ASCII."""
+    import matplotlib  # only for its font, and slow to import
+
     font = PIL.ImageFont.truetype(
         Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size
     )

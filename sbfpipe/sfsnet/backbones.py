@@ -59,7 +59,8 @@ class TimmBackbone(nn.Module):
         super().__init__()
         self.name, self.width = architecture, FEATURES
         try:
-            probe = timm.create_model(architecture, features_only=True)
+            with torch.device("meta"):  # drawing its weights would take half a second
+                probe = timm.create_model(architecture, features_only=True)
             levels = [probe.feature_info.reduction().index(stride) for stride in _STRIDES]
             self.encoder = timm.create_model(
                 f"local-dir:{pretrained}" if pretrained else architecture,
