@@ -35,7 +35,8 @@ def write_videos(manifest: Path, count: int) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(str(number).encode())
         os.truncate(file, size)
-        rows.append(f"{file.relative_to(manifest.parent)},action{number % 120},P{number % 106}")
+        label = number % min(120, count // 10)
+        rows.append(f"{file.relative_to(manifest.parent)},action{label},P{number % 106}")
     manifest.write_text("\n".join(rows))
 
 

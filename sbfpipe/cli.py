@@ -13,7 +13,7 @@ import typer
 
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.progress import log
-from sbfpipe.stages import end_quickly
+from sbfpipe.stages import collect_garbage_sparingly
 
 if TYPE_CHECKING:
     from sbfpipe.cached_clips import Cache
@@ -276,7 +276,7 @@ def _changes(config: Path | None, assignments: list[str] | None, **named: Any) -
 
 
 def main() -> None:
-    end_quickly()
+    collect_garbage_sparingly()
     try:
         app()
     except (SbfpipeError, OSError) as error:

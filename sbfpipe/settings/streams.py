@@ -107,3 +107,9 @@ def uses_maps(stream: str) -> bool:
 
 def is_conv3d(stream: str) -> bool:
     return StreamName.parse(stream).network not in GRAPH_NETWORKS
+
+
+def cost_rank(stream: str) -> int:
+    """Higher for a network that takes longer to train."""
+    cheapest_first = ("mstgcn", "ctrgcn", "tdgcn", "mixformer", "poseconv3d", "sbfconv3d")
+    return cheapest_first.index(StreamName.parse(stream).network)

@@ -14,7 +14,9 @@ LOG_VARIABLE = "SBFPIPE_LOG"  # the job's log file
 JOB_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(4 * 2**30)}
 
 
-def end_quickly() -> None:
-    """For our own processes: skip Python's last garbage collections, which take a second once
-    PyTorch is imported. Nothing may rely on them to close a file."""
+def collect_garbage_sparingly() -> None:
+    """For our own processes. A full collection takes a third of a second once PyTorch is imported,
+    and Python makes many while it imports and as it exits. Nothing may rely on one to close a file.
+    """
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)

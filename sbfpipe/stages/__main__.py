@@ -19,7 +19,7 @@ from sbfpipe.files import digest
 from sbfpipe.outputs import Outputs
 from sbfpipe.progress import log, show_log
 from sbfpipe.settings.schema import Settings
-from sbfpipe.stages import LOG_VARIABLE, SETTINGS_VARIABLE, end_quickly
+from sbfpipe.stages import LOG_VARIABLE, SETTINGS_VARIABLE, collect_garbage_sparingly
 from sbfpipe.stages.job import Job, stage_named, waiting_for
 from sbfpipe.stages.times import record_time
 
@@ -48,7 +48,7 @@ def main(threads: str, gpus: str, stage: str, *wildcards: str) -> int:
 
 
 if __name__ == "__main__":
-    end_quickly()
+    collect_garbage_sparingly()
     status = main(*sys.argv[1:])
     # If the terminal is gone, Python's last flush would fail the job, and its results be deleted.
     for stream in (sys.stdout, sys.stderr):

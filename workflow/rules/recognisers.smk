@@ -18,7 +18,7 @@ rule train_stream:
     params:
         state=lambda wildcards: plan.stream_state(wildcards.split, wildcards.stream),
     # The longest start first, so that no core idles while the last one ends.
-    priority: lambda wildcards: int(uses_maps(wildcards.stream))
+    priority: lambda wildcards: cost_rank(wildcards.stream)
     threads: allocation.threads(len(plan.splits) * len(plan.settings.streams), allocation.stream_devices)
     resources:
         gpu=allocation.gpus(allocation.stream_devices),
