@@ -1,4 +1,4 @@
-"""Which GPUs this process may use, and leases that keep two jobs off one card. Imports no torch."""
+"""Which GPUs this process may use, and leases that ration them among jobs. Imports no torch."""
 
 import errno
 import os
@@ -8,8 +8,8 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import takewhile
+from contextlib import ExitStack, contextmanager
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from sbfpipe.files import digest
@@ -17,6 +17,7 @@ from sbfpipe.progress import log
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 _POLL_SECONDS = 0.2
+_SEATS = 16  # of a card. A job that has it to itself takes them all, so any two runs can meet
 
 
 class Card(NamedTuple):
@@ -45,47 +46,47 @@ def visible_cards() -> list[Card]:
 
 
 @contextmanager
-def leased(cards: Sequence[Card], count: int) -> Iterator[list[Card]]:
-    """Waits for `count` free ones, and hides the others from CUDA, which must not have started."""
-    held, has_waited = _take(cards, count), False
-    while len(held) < count:
+def leased(cards: Sequence[Card], count: int, jobs_per_card: int = 1) -> Iterator[list[Card]]:
+    """Waits for room on `count` cards, and hides the others from CUDA, which must not have started.
+
+    It takes all or none, or two jobs might each hold half of what both need.
+    """
+    share, has_waited = _SEATS // jobs_per_card, False
+    while True:
+        with ExitStack() as locks:
+            held: list[Card] = []
+            # Each card gets one job before any gets a second.
+            for first, card in product(range(0, _SEATS, share), cards):
+                seats = range(first, first + share)
+                if len(held) < count and card not in held and _take(card, seats, locks):
+                    held.append(card)
+            if len(held) == count:
+                if held:
+                    os.environ[VISIBLE] = ",".join(card.name for card in held)
+                    log.info(f"card {os.environ[VISIBLE]}")
+                yield held
+                return
         if not has_waited:
             log.info(f"waiting for {count} free card(s)")
         has_waited = True
         time.sleep(_POLL_SECONDS * (1 + random.random()))
-        held = _take(cards, count)
-    if held:
-        os.environ[VISIBLE] = ",".join(card.name for card in held)
-        log.info(f"card {os.environ[VISIBLE]}")
-    try:
-        yield list(held)
-    finally:
-        for lock in held.values():
-            lock.close()
 
 
-def _take(cards: Sequence[Card], count: int) -> dict[Card, socket.socket]:
-    """All or none, or two jobs might each hold half of what both need.
-
-    A lock is a name in Linux's abstract socket space, on which nothing listens. It ends with its
+def _take(card: Card, seats: range, locks: ExitStack) -> bool:
+    """A lock is a name in Linux's abstract socket space, on which nothing listens. It ends with its
     process, holds among users, and has no file that a clean-up of /tmp could take from it.
     """
-    held: dict[Card, socket.socket] = {}
-    for card in cards:
-        if len(held) < count:
-            lock = socket.socket(socket.AF_UNIX)
+    with ExitStack() as taken:
+        for seat in seats:
+            lock = taken.enter_context(socket.socket(socket.AF_UNIX))
             try:
-                lock.bind(f"\0sbfpipe-card-{digest(card.identity)}")
-                held[card] = lock
+                lock.bind(f"\0sbfpipe-card-{digest(card.identity)}-{seat}")
             except OSError as error:
-                lock.close()
                 if error.errno != errno.EADDRINUSE:
                     raise
-    if len(held) == count:
-        return held
-    for lock in held.values():
-        lock.close()
-    return {}
+                return False
+        locks.push(taken.pop_all())
+    return True
 
 
 def _installed() -> list[str] | None:

@@ -72,6 +72,28 @@ def test_four_jobs_run_at_once_and_a_killed_ones_card_passes_on(uuids, start):
     assert cards_of(fifth) == held[2]
 
 
+def test_jobs_that_share_spread_over_the_cards_and_keep_out_one_that_does_not(uuids, start):
+    two = {VISIBLE: "0,1"}
+    halves = JOB.replace("int(sys.argv[1])", "int(sys.argv[1]), jobs_per_card=2")
+    jobs, held = [], []
+    for _ in range(4):
+        jobs.append(start(1, halves, **two))
+        held += cards_of(jobs[-1])
+    assert held == ["0", "1", "0", "1"]
+    alone = start(1, **two)
+    for number in (0, 1, 3):  # only the second card becomes empty
+        jobs[number].kill()
+    assert cards_of(alone) == {"1"}
+    assert cards_of(start(1, halves, **two)) == {"0"}
+
+
+def test_jobs_share_the_cores_as_they_share_the_cards_but_not_on_a_cluster(uuids):
+    settings = load_settings({"jobs_per_card": 4})
+    here = Allocation.of(settings, 32, 2, on_cluster=False)
+    assert (here.places, here.gpus(), here.threads(500)) == (8, 1, 4)
+    assert Allocation.of(settings, 32, 2, on_cluster=True).places == 2
+
+
 def test_a_card_is_the_same_by_number_and_by_uuid(uuids, start):
     assert cards_of(start(1, **{VISIBLE: uuids[3][:12]})) == {uuids[3][:12]}
     assert cards_of(start(1, **{VISIBLE: "3,1"})) == {"1"}

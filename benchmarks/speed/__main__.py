@@ -50,6 +50,8 @@ def hold(contest: Contest, inputs: Inputs, rounds: int) -> tuple[list[str], str]
     if contest.prepare:
         contest.prepare(inputs)
     sides, cores = columns(inputs), contest.cores
+    if not contest.is_training:
+        sides.pop("compiled", None)
     tuned = JOB_ENVIRONMENT if contest.is_job else {}
     ours = {name: Runner(contest.own, it, cores, tuned) for name, it in sides.items()}
     theirs: list[dict[str, Runner]] = []  # for each peer, by our column
@@ -67,19 +69,21 @@ def hold(contest: Contest, inputs: Inputs, rounds: int) -> tuple[list[str], str]
         found = {
             n: contest.agreement(it.output, expected, n == "float32") for n, it in ours.items()
         }
-        agreed = f"| {contest.title.partition(' (')[0]} | {' | '.join(found.values())} |"
+        agreed = f"| {contest.title.partition(' (')[0]} | {in_columns(found, inputs)} |"
     for runner in runners * rounds:
         runner.measure()
     for runner in runners:
         runner.close()
     rows = []
     for peer, own in zip(contest.peers, theirs, strict=True):
-        cells = [f"{ratio(own[name], it)}; {it}" for name, it in ours.items()]
+        cells = in_columns({n: f"{ratio(own[n], it)}; {it}" for n, it in ours.items()}, inputs)
         first = next(iter(own.values()))
-        rows.append(
-            f"| {contest.title} | {peer.name}: {first} | {peer.target:.2g}x | {' | '.join(cells)} |"
-        )
+        rows.append(f"| {contest.title} | {peer.name}: {first} | {peer.target:.2g}x | {cells} |")
     return rows, agreed
+
+
+def in_columns(cells: dict[str, str], inputs: Inputs) -> str:
+    return " | ".join(cells.get(name, "") for name in columns(inputs))
 
 
 def ratio(peer: Runner, own: Runner) -> str:
@@ -92,18 +96,21 @@ def ratio(peer: Runner, own: Runner) -> str:
 
 
 def rate_rows(inputs: Inputs) -> Iterator[str]:
-    found = []
-    for side in columns(inputs).values():
+    found = {}
+    for column, side in columns(inputs).items():
+        if side.compile:
+            continue
         runner = Runner(rates, side, 1 if inputs.device == "cpu" else None, JOB_ENVIRONMENT)
         runner.set_up()
         runner.close()
-        found.append(runner.output)
-    for name in found[-1]:
-        cells = (
-            f"{it[name] / 1e9:,.0f} ({it[name] / it[PRODUCT]:.0%})" if name in it else ""
-            for it in found
-        )
-        yield f"| {name} | {' | '.join(cells)} |"
+        found[column] = runner.output
+    for name in found["float32"]:
+        cells = {
+            column: f"{it[name] / 1e9:,.0f} ({it[name] / it[PRODUCT]:.0%})"
+            for column, it in found.items()
+            if name in it
+        }
+        yield f"| {name} | {in_columns(cells, inputs)} |"
 
 
 def table(headings: list[str], rows: list[str]) -> str:

@@ -64,6 +64,7 @@ class Contest(NamedTuple):
     prepare: Callable[[Inputs], None] | None = None  # leaves both sides' inputs in `scratch`
     is_job: bool = True  # and so runs with the allocator's settings that the workflow's jobs get
     peers_need_cpu: bool = False  # on a card, their time would mean nothing
+    is_training: bool = False  # which alone `compile` changes
 
 
 def timed(work: Callable[[], object], units: int) -> Callable[[], float]:

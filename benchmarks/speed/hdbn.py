@@ -62,6 +62,7 @@ CONTESTS = {
         [Peer("HDBN's release, by the yardstick", partial(released_step, name), 3)],
         cores=2,
         peers_need_cpu=True,
+        is_training=True,
     )
     for name in RELEASED
 }

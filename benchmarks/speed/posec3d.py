@@ -26,6 +26,7 @@ _RECIPE = read_yaml(Path(__file__).parents[2] / "examples" / "slowonly.yaml")
 _CLASSES, _SIDE = 60, 56
 _DRAWN_CLIPS, _DRAWN_TOGETHER = 64, 16  # the latter is the peer's batch for one GPU
 _STEP_CLIPS, _TESTED_CLIPS = 4, 1
+_STEPS = {"cpu": 1, "cuda": 40}  # an epoch; on a card, more than its loaders prepare in advance
 
 
 def _stream(name: str, **changes: object) -> Stream:
@@ -82,19 +83,19 @@ def own_heatmaps(variant: str, inputs: Inputs) -> Work:
 
 
 def own_training(inputs: Inputs) -> Work:
-    batch, steps, hardware = inputs.count(_STEP_CLIPS), inputs.count(1), inputs.hardware
-    stream = _stream("sbfconv3d_joint", training={"batch_size": batch, "epochs": 1 + steps})
+    batch, steps, hardware = inputs.count(_STEP_CLIPS), _STEPS[inputs.device], inputs.hardware
+    stream = _stream("sbfconv3d_joint", training={"batch_size": batch, "epochs": 2})
     network = _network()
     with torch.no_grad(), hardware.autocast():
         logits = for_inference(network, hardware)(_sample_volume(inputs).to(hardware.device))
-    examples = [(read, label) for label, read in enumerate(_sources(inputs, batch))]
+    examples = [(read, label) for label, read in enumerate(_sources(inputs, batch))] * steps
     workers = 0 if inputs.device == "cpu" else torch.get_num_threads() - 1
 
     def measure() -> float:
-        """An epoch is one step here. The first also sets the optimiser and the loaders up."""
+        """The first epoch also sets the optimiser and the loaders up."""
         recipe = stream.settings.training
         curve = train_recogniser(stream, network, examples, recipe, hardware, 0, workers)
-        return sum(epoch.seconds for epoch in curve[1:]) / steps / batch
+        return curve[1].seconds / len(examples)
 
     return Work(measure, logits.float().cpu().numpy())
 
@@ -208,6 +209,7 @@ CONTESTS = {
             Peer("the same under autocast", partial(peer_training, True), 2),
         ],
         within(1e-4, 0.05),
+        is_training=True,
     ),
     "testing": Contest(
         "10-clip testing (a clip)",

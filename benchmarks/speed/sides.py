@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from unittest.mock import patch
 
 import torch
 from contest import Inputs, Side, Work
+
+_CARD_SECONDS = 1.2  # of each round: a card reports its load only a few times a second
+_STALE_SAMPLES = 3  # these still show the side before
 
 _work: Work  # in a side's process
 
@@ -34,16 +38,16 @@ class Runner:
 
     def measure(self) -> None:
         with _card_load(self.busy if self._on_card else None):
-            self.seconds.append(self._pool.submit(_measure).result())
+            self.seconds.append(self._pool.submit(_measure, _CARD_SECONDS * self._on_card).result())
 
     def close(self) -> None:
         self.megabytes = self._pool.submit(_peak_megabytes).result()
         self._pool.shutdown()
 
     def __str__(self) -> str:
-        busy = f", card {statistics.mean(self.busy):.0f}% busy" if self.busy else ""
+        busy = f", card {statistics.median(self.busy):.0f}% busy" if self.busy else ""
         milliseconds = 1000 * statistics.median(self.seconds)
-        digits = (milliseconds < 10) + (milliseconds < 100)
+        digits = sum(milliseconds < limit for limit in (0.1, 10, 100))
         return f"{milliseconds:,.{digits}f} ms, {self.megabytes:,.0f} MB{busy}"
 
 
@@ -59,8 +63,11 @@ def _set_up(side: Side, inputs: Inputs, cores: int | None) -> Any:
     return _work.output
 
 
-def _measure() -> float:
-    return _work.measure()
+def _measure(least_seconds: float) -> float:
+    end, seconds = time.monotonic() + least_seconds, [_work.measure()]
+    while time.monotonic() < end:
+        seconds.append(_work.measure())
+    return statistics.median(seconds)
 
 
 def _peak_megabytes() -> float:
@@ -80,4 +87,4 @@ def _card_load(samples: list[int] | None) -> Iterator[None]:
             yield
         finally:
             watch.terminate()
-        samples += map(int, watch.communicate()[0].split())
+        samples += map(int, watch.communicate()[0].split()[_STALE_SAMPLES:])

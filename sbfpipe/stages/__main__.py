@@ -35,7 +35,8 @@ def main(threads: str, gpus: str, stage: str, *wildcards: str) -> int:
             settings = settings.model_copy(update={"device": "cpu"})
         # A job can outlive the Snakemake that started it. Its successor then finds the work done.
         lock = Outputs(settings.out).locks / digest(stage, wildcards)
-        with waiting_for(lock, "the same job of an earlier run"), leased(cards, count):
+        lease = leased(cards, count, settings.jobs_per_card)
+        with waiting_for(lock, "the same job of an earlier run"), lease:
             job, started = Job(settings, int(threads), count), time.monotonic()
             stage_named(stage)(job, *wildcards)
             record_time(job, name, lock.name, time.monotonic() - started)

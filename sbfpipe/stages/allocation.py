@@ -16,6 +16,7 @@ class Allocation(NamedTuple):
     stream_devices: int
     on_cluster: bool = False
     note: str = ""
+    jobs_per_card: int = 1
 
     @classmethod
     def of(cls, settings: Settings, cores: int | None, gpus: int | None, on_cluster: bool) -> Self:
@@ -32,7 +33,13 @@ class Allocation(NamedTuple):
         if cards < (asked := max(gpus or 0, wanted if wanted > 1 else 0)):
             used = f"{cards} can be used" if cards else "none was found, so the CPU is used"
             note = f"{asked} GPU(s) were asked for, and {used}."
-        return cls(cores or 1, cards, max(1, min(wanted, cards)), on_cluster, note)
+        sharing = 1 if on_cluster else settings.jobs_per_card  # a scheduler gives whole cards
+        return cls(cores or 1, cards, max(1, min(wanted, cards)), on_cluster, note, sharing)
+
+    @property
+    def places(self) -> int:
+        """What the jobs' `gpu` resources may add up to."""
+        return self.cards * self.jobs_per_card
 
     def gpus(self, devices: int = 1) -> int:
         return min(devices, self.cards)
@@ -41,7 +48,7 @@ class Allocation(NamedTuple):
         """Share the cores among the `jobs` of one rule that can run at the same time."""
         if self.on_cluster:
             return min(self.cores, _CLUSTER_THREADS * devices)
-        at_once = min(jobs, self.cards // devices) if self.cards and on_cards else jobs
+        at_once = min(jobs, self.places // devices) if self.cards and on_cards else jobs
         return min(max(self.cores // at_once, devices), self.cores, _MOST_THREADS * devices)
 
 

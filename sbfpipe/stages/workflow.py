@@ -74,7 +74,7 @@ class Run:
             self.plan = make_plan(config, gpus, scores=False)
         self.allocation = Allocation.of(self.plan.settings, cores, gpus, nodes is not None)
         if self.allocation.cards and not self.allocation.on_cluster:
-            limits["gpu"] = self.allocation.cards  # or jobs would hold cores while they wait
+            limits["gpu"] = self.allocation.places  # or jobs would hold cores while they wait
         self._lock = FolderLock(self.plan.settings.out)
         if self._lock.take():
             recover(self.plan)
