@@ -23,7 +23,7 @@ max_clip_seconds: 1800 # a longer clip is recorded as unreadable
 decoder_timeout: 60    # and so is one whose next frame takes this many seconds, twice
 device: auto           # auto, cpu or cuda
 stream_devices: 1      # the GPUs that train one stream together; with device=cpu, processes
-jobs_per_card: 1       # 2, 4, 8 or 16 jobs share each GPU of this machine; for small networks
+jobs_per_card: 1       # up to 16 jobs share each GPU of this machine; for small networks
 precision: auto        # auto (bfloat16 where the hardware has it), float32 or bfloat16
 compile: false         # train the streams through torch.compile; it needs a C++ compiler
 

@@ -56,7 +56,7 @@ def leased(cards: Sequence[Card], count: int, jobs_per_card: int = 1) -> Iterato
         with ExitStack() as locks:
             held: list[Card] = []
             # Each card gets one job before any gets a second.
-            for first, card in product(range(0, _SEATS, share), cards):
+            for first, card in product(range(0, jobs_per_card * share, share), cards):
                 seats = range(first, first + share)
                 if len(held) < count and card not in held and _take(card, seats, locks):
                     held.append(card)

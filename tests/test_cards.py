@@ -88,7 +88,7 @@ def test_jobs_that_share_spread_over_the_cards_and_keep_out_one_that_does_not(uu
 
 
 def test_jobs_share_the_cores_as_they_share_the_cards_but_not_on_a_cluster(uuids):
-    settings = load_settings({"jobs_per_card": 4})
+    settings = load_settings({"jobs_per_card": "4"})
     here = Allocation.of(settings, 32, 2, on_cluster=False)
     assert (here.places, here.gpus(), here.threads(500)) == (8, 1, 4)
     assert Allocation.of(settings, 32, 2, on_cluster=True).places == 2

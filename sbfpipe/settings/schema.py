@@ -364,7 +364,7 @@ class Settings(Section):
     decoder_timeout: Annotated[float, Field(ge=1, le=86_400)]
     device: Literal["auto", "cpu", "cuda"]
     stream_devices: Annotated[int, Field(ge=1, le=16)]
-    jobs_per_card: Literal[1, 2, 4, 8, 16]
+    jobs_per_card: Annotated[int, Field(ge=1, le=16)]
     precision: Literal["auto", "float32", "bfloat16"]
     compile: bool
     region: Region
