@@ -10,6 +10,9 @@ SMURF = [out.smurf.weights] if plan.settings.flow.is_trained_here else []
 # notice no change, so this has every rule run again; extraction finds its cache entries.
 RECORDS_MARK = ".snakemake/sbfpipe"
 
+# The priority of what streams wait for. Their own are single digits, which a scheduler may add up.
+BEFORE_STREAMS = 1000
+
 # No input is ancient(): Snakemake skips all checks of a job below one that runs, even across
 # such an edge, and so would miss that job's own changes.
 

@@ -12,7 +12,7 @@ if "smurf" in plan.untrained:
         params:
             state=states.smurf_state(plan.settings),
         threads: allocation.threads()
-        priority: 1
+        priority: BEFORE_STREAMS
         resources:
             gpu=allocation.gpus(),
         conda:

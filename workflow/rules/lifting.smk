@@ -12,7 +12,7 @@ rule lift_skeletons:
     params:
         state=plan.lifter_state(),
     threads: allocation.threads(len(plan.batches))
-    priority: 1
+    priority: BEFORE_STREAMS
     resources:
         gpu=allocation.gpus(),
     conda:
@@ -28,7 +28,7 @@ rule index_lifted:
         LIFTED_INDEX,
     log:
         out.log("index_lifted"),
-    priority: 1
+    priority: BEFORE_STREAMS
     conda:
         "../envs/job.yaml"
     shell:

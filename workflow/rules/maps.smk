@@ -14,7 +14,7 @@ rule extract_maps:
     params:
         state=plan.maps_state(),
     threads: allocation.threads(len(plan.batches))
-    priority: 1
+    priority: BEFORE_STREAMS
     resources:
         gpu=allocation.gpus(),
     conda:
@@ -30,7 +30,7 @@ rule index_maps:
         MAP_INDEX,
     log:
         out.log("index_maps"),
-    priority: 1
+    priority: BEFORE_STREAMS
     conda:
         "../envs/job.yaml"
     shell:

@@ -13,7 +13,7 @@ if "flow_branch" in plan.untrained:
         params:
             state=states.flow_branch_state(plan.settings),
         threads: allocation.threads()
-        priority: 1
+        priority: BEFORE_STREAMS
         resources:
             gpu=allocation.gpus(),
         conda:
@@ -34,7 +34,7 @@ if "image_branch" in plan.untrained:
         params:
             state=states.image_branch_state(plan.settings),
         threads: allocation.threads()
-        priority: 1
+        priority: BEFORE_STREAMS
         resources:
             gpu=allocation.gpus(),
         conda:
@@ -58,7 +58,7 @@ if "sfsnet" in plan.untrained:
         params:
             state=states.sfsnet_state(plan.settings),
         threads: allocation.threads()  # as index_skeletons does, for the maps
-        priority: 1
+        priority: BEFORE_STREAMS
         conda:
             "../envs/job.yaml"
         shell:

@@ -84,7 +84,7 @@ rule clip_statuses:
         out.log("clip_statuses"),
     params:
         state=lambda _: plan.table_state,
-    priority: 2  # a later job's error may send the user to this file
+    priority: BEFORE_STREAMS + 1  # a later job's error may send the user to this file
     conda:
         "../envs/job.yaml"
     shell:
