@@ -10,14 +10,13 @@ the `val2017` ones are the test.
 """
 
 import argparse
-import json
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from coco_persons import Annotated, pictures
 from doc_tables import table
 
 from sbfpipe.arrays import Bools, Floats, Image
@@ -53,16 +52,9 @@ def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
     network, hardware = load_sfsnet(checkpoint), choose_hardware()
     extractor = MapExtractor(network, FlowEstimator(load_settings().flow, hardware), hardware)
     estimator = BlazePose(fetch_blazepose())
-    content = json.loads((coco / "annotations" / f"person_keypoints_{part}.json").read_bytes())
-    by_image = defaultdict(list)
-    for annotation in content["annotations"]:
-        if not annotation["iscrowd"]:
-            by_image[annotation["image_id"]].append(annotation)
-    for image_id, annotations in by_image.items():
-        image = cv2.imread(str(coco / part / f"{image_id:012d}.jpg"), cv2.IMREAD_COLOR_RGB)
-        labelled = [np.reshape(a["keypoints"], (17, 3)).astype(float) for a in annotations]
-        boxes = (np.reshape(a["bbox"], (2, 2)).cumsum(axis=0).ravel() for a in annotations)
-        poses = filter(None, (estimator.start(image, box) for box in boxes))
+    for image, annotations in pictures(coco, part):
+        labelled = [it.joints for it in annotations]
+        poses = filter(None, (estimator.start(image, it.box) for it in annotations))
         estimated = [np.column_stack([pose.keypoints, pose.scores]) for pose in poses]
         size = image.shape[1], image.shape[0]
         for joints, own in zip(labelled, annotations, strict=True):
@@ -78,11 +70,11 @@ def people(checkpoint: Path, coco: Path, part: str) -> Iterator[Person]:
             yield Person(crop, picture, truth, is_alone, body_map, skeletons)
 
 
-def outlined(annotations: list[dict], crop: ClipCrop, side: int) -> Bools:
+def outlined(annotations: list[Annotated], crop: ClipCrop, side: int) -> Bools:
     mask = np.zeros((FINE, FINE), np.uint8)
     for annotation in annotations:
-        for ring in annotation["segmentation"]:
-            cv2.fillPoly(mask, [fine_pixels(crop, np.reshape(ring, (-1, 2)))], 255)
+        for ring in annotation.rings:
+            cv2.fillPoly(mask, [fine_pixels(crop, ring)], 255)
     return on_grid(mask, crop, side)
 
 

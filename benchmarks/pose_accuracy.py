@@ -5,13 +5,12 @@
 Each picture is treated as a clip's first frame. A person for whom no pose is found counts as 0.
 """
 
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
+from coco_persons import pictures
 
 from sbfpipe.pose.blazepose import BlazePose
 from sbfpipe.weights import fetch_blazepose
@@ -24,17 +23,15 @@ FEWEST_JOINTS = (6, 1)
 def similarities(coco: Path, part: str) -> Iterator[tuple[float, int]]:
     """Each person's OKS, and their number of labelled joints."""
     estimator = BlazePose(fetch_blazepose())
-    content = json.loads((coco / "annotations" / f"person_keypoints_{part}.json").read_bytes())
-    for person in content["annotations"]:
-        joints = np.reshape(person["keypoints"], (17, 3))
-        if person["iscrowd"] or not (labelled := joints[:, 2] > 0).any():
-            continue
-        file = coco / part / f"{person['image_id']:012d}.jpg"
-        box, similarity = np.reshape(person["bbox"], (2, 2)).cumsum(axis=0).ravel(), 0
-        if pose := estimator.start(cv2.imread(str(file), cv2.IMREAD_COLOR_RGB), box):
-            errors = np.square(pose.keypoints - joints[:, :2]).sum(axis=1)
-            similarity = np.exp(-errors / (8 * person["area"] * SIGMAS**2))[labelled].mean()
-        yield similarity, labelled.sum()
+    for image, persons in pictures(coco, part):
+        for person in persons:
+            if not (labelled := person.joints[:, 2] > 0).any():
+                continue
+            similarity = 0
+            if pose := estimator.start(image, person.box):
+                errors = np.square(pose.keypoints - person.joints[:, :2]).sum(axis=1)
+                similarity = np.exp(-errors / (8 * person.area * SIGMAS**2))[labelled].mean()
+            yield similarity, labelled.sum()
 
 
 def main(coco: str, *parts: str) -> None:
