@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sbfpipe.streams.dataset import ClipDataset
 
 
-def open_cache(out: str | os.PathLike[str]) -> "Cache":
+def open_cache(out: str | os.PathLike[str]) -> Cache:
     """The clips of a run, by id. `out` is its output folder, or the `cache` folder in it."""
     store = Store.open(os.fspath(out))
     if not store.skeletons.folder.joinpath(METADATA).exists():
@@ -68,7 +68,7 @@ class Cache(Mapping[str, Clip]):
     def __repr__(self) -> str:
         return f"<Cache of {len(self)} clips in {self._store.folder}>"
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row a clip: its label, group and splits, and what was found in it. Reads no chunk."""
         import pandas as pd
 
@@ -91,7 +91,7 @@ class Cache(Mapping[str, Clip]):
         split: str | None = None,
         part: Literal["train", "val", "test"] | None = None,
         augment: bool | None = None,
-    ) -> "ClipDataset":
+    ) -> ClipDataset:
         """A stream's inputs and class numbers, with this run's settings. `split` is by default
         the first, `part` all clips, and only the training part is augmented."""
         from sbfpipe.streams.dataset import ClipDataset
@@ -101,7 +101,7 @@ class Cache(Mapping[str, Clip]):
         )
 
     @cached_property
-    def clip_table(self) -> "ClipTable":
+    def clip_table(self) -> ClipTable:
         from sbfpipe.datasets.table import ClipTable
 
         if not (file := self._outputs.table).is_file():
@@ -112,7 +112,7 @@ class Cache(Mapping[str, Clip]):
         return ClipTable.from_json(read_json(file))
 
     @cached_property
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         from sbfpipe.settings.load import load_settings
 
         return load_settings(run_settings(self._outputs))
@@ -122,7 +122,7 @@ class Cache(Mapping[str, Clip]):
         return Outputs(self._store.folder.parent)
 
     @cached_property
-    def _rows(self) -> dict[str, "ClipRow"]:
+    def _rows(self) -> dict[str, ClipRow]:
         rows = {row.id: row for row in self.clip_table.clips}
         if not rows.keys() >= self._keys.keys():
             raise SbfpipeError(f"The run in {self._outputs.root} is unfinished. Run it again.")

@@ -260,7 +260,7 @@ def _show_progress() -> None:
     log.handlers[:] = [logging.StreamHandler()]
 
 
-def _refuse_data(cache: "Cache", output: Path) -> None:
+def _refuse_data(cache: Cache, output: Path) -> None:
     sources = {row.path for row in cache.clip_table.clips}
     if output.exists() and str(output.resolve()) in map(os.path.realpath, sources):
         raise SbfpipeError(f"{output} is part of the run's data. Choose another name.")

@@ -103,7 +103,7 @@ class Clip:
         batch = collate([volumes.example(view, self.skeletons, self.maps, side)])
         return volumes.draw(batch, side)[0, ..., :height, :width].numpy()
 
-    def animation(self) -> "Html":
+    def animation(self) -> Html:
         """For a notebook: the frame, the skeleton and the maps, moving."""
         from sbfpipe.report.notebook import show
 

@@ -46,7 +46,7 @@ def file_state(path: str | Path) -> tuple[int, int, int] | None:
         if not stat.S_ISDIR(status.st_mode):
             return status.st_size, status.st_mtime_ns, status.st_mode
         inside = [file.stat() for file in os.scandir(path) if not file.name.startswith(".")]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return sum(it.st_size for it in inside), sum(it.st_mtime_ns for it in inside), status.st_mode
 

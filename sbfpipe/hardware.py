@@ -1,13 +1,10 @@
 """Which device and number format to compute in."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 
 from sbfpipe.errors import SbfpipeError
-
-Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 @dataclass(frozen=True)
@@ -16,7 +13,7 @@ class Hardware:
     dtype: torch.dtype
     compiles: bool = False
 
-    def compiled(self, network: Network) -> Network:
+    def compiled[Network: torch.nn.Module](self, network: Network) -> Network:
         """In place, so that its weights keep their names."""
         if self.compiles:
             network.compile()

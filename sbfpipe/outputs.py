@@ -57,7 +57,7 @@ class Outputs:
     def log(self, name: str) -> Path:
         return self.root / "logs" / f"{name}.log"
 
-    def run(self, split: str, stream: str) -> "RunFiles":
+    def run(self, split: str, stream: str) -> RunFiles:
         return RunFiles(self.runs / split / stream)
 
 

@@ -83,7 +83,7 @@ def authors_making(inputs: Inputs) -> Work:
         return maps & crop.mask(maps.shape[-1])
 
     def extract() -> Any:
-        return np.stack(list(map(of_pair, images, [*images[1:], images[-1]])))
+        return np.stack(list(map(of_pair, images, [*images[1:], images[-1]], strict=True)))
 
     return Work(timed(extract, len(images)), extract())
 

@@ -191,7 +191,7 @@ def _blocks(parts: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
 
 def _create(
     folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], key: str, attributes: dict[str, Any]
-) -> "zarr.Array[Any]":
+) -> zarr.Array[Any]:
     import zarr
     from zarr.codecs import ZstdCodec
 

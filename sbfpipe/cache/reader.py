@@ -1,7 +1,7 @@
 """Reading clips again and again, in memory that does not grow with their number."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from sbfpipe.cache.entries import CHUNK_FRAMES
 from sbfpipe.cache.store import Store
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.sfsnet.maps import Maps
-
-Kept = TypeVar("Kept", Skeletons, Maps)
 
 
 class Reader:
@@ -37,7 +35,9 @@ class Reader:
         assert packed is not None, "no frames were asked for"
         return Maps(packed, chunk.box)
 
-    def _get(self, read: Callable[..., Kept], *arguments: Hashable) -> Kept:
+    def _get[Kept: (Skeletons, Maps)](
+        self, read: Callable[..., Kept], *arguments: Hashable
+    ) -> Kept:
         if (found := self._kept.get((read, arguments))) is None:
             found = read(*arguments)
             size = sum(part.nbytes for part in vars(found).values() if isinstance(part, np.ndarray))

@@ -7,14 +7,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from sbfpipe.datasets.table import ClipRow
 from sbfpipe.errors import ClipError
 from sbfpipe.files import file_state
 from sbfpipe.video.footage import Footage, pictures_in
 
-Item = TypeVar("Item")
 _HEAD_BYTES = 2**14
 _SLACK_SECONDS = 0.1  # by which neighbouring cuts overlap when their times are rounded
 
@@ -56,7 +54,7 @@ def with_kin(clips: Sequence[ClipRow], same: Sequence[Sequence[str]]) -> list[Cl
     return [replace(clip, kin=root(clip.unit)) if clip.unit in leader else clip for clip in clips]
 
 
-def _sharing(items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterator[list[Item]]:
+def _sharing[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterator[list[Item]]:
     """The sets of several items with one key. An empty key is nobody's."""
     found = defaultdict(list)
     for item in items:
@@ -93,7 +91,7 @@ def _head(path: str) -> bytes | None:
         except IsADirectoryError:
             pictures = pictures_in(Path(path))
             return hashlib.sha256(Path(path, pictures[len(pictures) // 2][1]).read_bytes()).digest()
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return None
 
 

@@ -38,7 +38,7 @@ def _listing(folder: str) -> dict[str, list[str]]:
     try:
         for entry in Path(folder).iterdir():
             names.setdefault(_folded(entry.name), []).append(entry.name)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return names
 

@@ -89,7 +89,9 @@ def _records(file: Path, header: list[str], rows: Rows) -> Iterator[Record]:
 
 def _repeats_header(cells: list[str], header: list[str]) -> bool:
     """As where two files were joined. Nearly every row is ruled out by its first cell."""
-    return len(cells) == len(header) and all(map(operator.eq, map(column_name, cells), header))
+    return len(cells) == len(header) and all(
+        map(operator.eq, map(column_name, cells), header, strict=True)
+    )
 
 
 def _separations(file: Path) -> Iterator[Callable[[int | None], Rows]]:

@@ -49,7 +49,7 @@ class Skeleton:
         left, right = np.concatenate(joints[0::2], axis=1), np.concatenate(joints[1::2], axis=1)
         return np.stack([left, right], axis=2).reshape(-1, 12, 3)
 
-    def mirrored(self) -> "Skeleton":
+    def mirrored(self) -> Skeleton:
         """The same movement made with the other side of the body."""
 
         def reflect(limb: Limb) -> Limb:

@@ -30,7 +30,7 @@ def export_stream(bundle: Bundle, typed: str | None, path: Path) -> float:
     try:
         [name] = expand([typed.lower()]) if typed else bundle.weights
         bundle.weights[name]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise SbfpipeError(f"Give --stream, as one of: {', '.join(bundle.weights)}.") from None
     settings = bundle.settings_with({"pose": {"config": None}})
     stream, network, is_lifted = load_member(bundle, settings, name)

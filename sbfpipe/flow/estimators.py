@@ -88,7 +88,7 @@ class FlowEstimator:
 
             flows = torch.cat(self._batcher(len(batch) - 1, of)).contiguous().cpu().numpy()
             # Videos repeat frames, and a network sees some motion even there.
-            flows[list(map(np.array_equal, small, small[1:]))] = 0
+            flows[list(map(np.array_equal, small[:-1], small[1:], strict=True))] = 0
         if working != size:
             zoom = np.divide(size, working, dtype=np.float32)
             flows = np.stack([cv2.resize(flow * zoom, size) for flow in flows])

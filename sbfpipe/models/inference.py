@@ -7,13 +7,13 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from sbfpipe.hardware import Hardware, Network
+from sbfpipe.hardware import Hardware
 from sbfpipe.models import onednn
 
 _CONVOLUTIONS = (nn.Conv2d, nn.Conv3d)
 
 
-def place(network: Network, device: torch.device) -> Network:
+def place[Network: nn.Module](network: Network, device: torch.device) -> Network:
     """Move to the device, with channels-last convolution weights."""
     network.to(device)
     for module in network.modules():
@@ -23,7 +23,7 @@ def place(network: Network, device: torch.device) -> Network:
     return network
 
 
-def for_inference(network: Network, hardware: Hardware) -> Network:
+def for_inference[Network: nn.Module](network: Network, hardware: Hardware) -> Network:
     """A copy to run under `hardware.autocast()`, with its weights already in that format.
 
     A batch norm declared directly after a convolution is taken to follow it, and is folded in.

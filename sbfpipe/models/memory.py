@@ -3,14 +3,11 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
 
 import torch
 
 from sbfpipe.errors import SbfpipeError, is_out_of_memory
 from sbfpipe.progress import log
-
-Result = TypeVar("Result")
 
 # A card runs the threads' batches in turn anyway. So only one needs room at a time.
 _CARD = threading.RLock()
@@ -25,7 +22,7 @@ class Batcher:
             _CARD if device.type == "cuda" else nullcontext()
         )
 
-    def __call__(self, count: int, work: Callable[[slice], Result]) -> list[Result]:
+    def __call__[Result](self, count: int, work: Callable[[slice], Result]) -> list[Result]:
         """The results of `work` on consecutive parts of `count` things."""
         results, start = [], 0
         while start < count:

@@ -58,7 +58,7 @@ class HrnetPose:
         corners = np.concatenate(boxes).reshape(-1, 2, 2)
         steps = _PADDING * (np.diff(corners, axis=1) / _INPUT).max(axis=2)  # frame pixels a pixel
         origins = corners.mean(axis=1) - steps * _INPUT / 2
-        crops = torch.from_numpy(np.stack(list(map(_crop, shown, origins, steps))))
+        crops = torch.from_numpy(np.stack(list(map(_crop, shown, origins, steps, strict=True))))
         send = self._hardware.send
         peaks = self._batcher(len(crops), lambda it: _peaks(self._heatmaps(send(crops[it]))))
         joints = torch.cat(peaks).cpu().numpy()

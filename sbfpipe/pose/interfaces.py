@@ -57,5 +57,5 @@ class BatchEstimator(Protocol):
     def __call__(self, frames: Sequence[Image], boxes: Sequence[Floats]) -> Floats:
         """(persons, 17, 3): x, y and score in each frame's boxes. There is at least one."""
 
-    def cost(self) -> "Cost":
+    def cost(self) -> Cost:
         """Of one person."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from sbfpipe.arrays import Floats
 
 Link = tuple[int, int]
-Joints = TypeVar("Joints", "Floats", "Tensor")
 
 # left_wrist, wristLeft, LWrist, l_wrist or wrist.L
 _SIDE = re.compile(r"(?i:left|right)|^[LR](?=[A-Z])|^[LRlr](?=[\W_])|(?<=[\W_])[LRlr]$")
@@ -48,7 +47,7 @@ class Layout:
             for joint, part in enumerate(parts)
         ]
 
-    def mirrored(self, joints: Joints) -> Joints:
+    def mirrored[Joints: (Floats, Tensor)](self, joints: Joints) -> Joints:
         """A new (..., joints, values), with left and right swapped and x negated."""
         joints = joints[..., self.mirrored_joints, :]
         joints[..., 0] *= -1

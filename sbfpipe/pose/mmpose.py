@@ -70,7 +70,7 @@ class MmposePose:
             try:
                 self._pipe.send(request)
                 failure, answer = self._pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 failure = "its process ended; `make mmpose` creates its environment anew"
         if is_out_of_memory(RuntimeError(failure)):
             raise MemoryError(failure)

@@ -1,5 +1,7 @@
 """Runs in mmpose's environment, and answers `MmposePose` over a pipe. Imports no sbfpipe."""
 
+import importlib.util
+import pkgutil
 import sys
 import traceback
 from multiprocessing.connection import Connection
@@ -24,6 +26,7 @@ _BATCH_PERSONS = {"cpu": 8, "cuda": 128}
 def import_mmpose() -> Path:
     """Returns the folder of the configs that it ships."""
     sys.modules.update({name: MagicMock() for name in _UNUSED})
+    vars(pkgutil)["find_loader"] = importlib.util.find_spec  # mmengine calls it; Python removed it
     import mmpose
 
     return Path(mmpose.__file__).parent / ".mim" / "configs"

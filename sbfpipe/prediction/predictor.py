@@ -30,7 +30,7 @@ _SHORTEST_WINDOW, _LONGEST_WINDOW = 0.1, 60  # seconds
 _MOST_OVERLAPPING = 20  # windows
 
 
-def load(bundle: PathLike, **settings: Any) -> "Predictor":
+def load(bundle: PathLike, **settings: Any) -> Predictor:
     """`bundle` is a run's `bundles/<split>`. `settings` lie over its own, as in device="cpu"."""
     return Predictor(Bundle.open(bundle), settings)
 

@@ -23,7 +23,7 @@ class Html:
         return "<a picture, which a notebook shows>"
 
 
-def show(clip: "Clip", moving: bool) -> Html:
+def show(clip: Clip, moving: bool) -> Html:
     persons, frames, joints = clip.scores.shape
     skeletons = clip.skeletons
     facts = [f"{persons} person(s) of {joints} joints", f"{frames} frames"]
@@ -40,7 +40,7 @@ def show(clip: "Clip", moving: bool) -> Html:
     return Html(f"<div>{title}: {escape(', '.join(facts))}<br>{image}</div>")
 
 
-def _picture(clip: "Clip", moving: bool, with_video: bool) -> str:
+def _picture(clip: Clip, moving: bool, with_video: bool) -> str:
     footage = clip.footage if with_video else None
     if moving:
         return animation(*animated_rows(clip, footage))

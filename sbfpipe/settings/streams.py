@@ -22,7 +22,7 @@ class StreamName(NamedTuple):
     is_3d: bool = False  # lifted from 2D, unless the data is 3D itself
 
     @classmethod
-    def parse(cls, name: str) -> "StreamName":
+    def parse(cls, name: str) -> StreamName:
         network, _, rest = untagged(name).partition("_")
         return cls(network, rest.removesuffix("3d"), rest.endswith("3d"))
 

@@ -13,7 +13,7 @@ from sbfpipe.sfsnet.examples import flow_example
 from sbfpipe.sfsnet.losses import LAMBDA_SCALE, binary_loss, scale_loss
 from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
 from sbfpipe.training.batches import Batch, Example
-from sbfpipe.training.loop import Augment, Epoch, Item, train
+from sbfpipe.training.loop import Augment, Epoch, train
 from sbfpipe.training.resume import Resume
 from sbfpipe.training.spill import Spilled
 
@@ -39,7 +39,7 @@ def fit_flow_branch(
     )
 
 
-def fit_image_branch(
+def fit_image_branch[Item](
     branch: ImageBranch,
     augment: Augment[Item],
     items: Sequence[Item],

@@ -58,5 +58,5 @@ def _slurm_nodes() -> tuple[int, bool] | None:
         command = ["sinfo", "--noheader", "--exact", "--format=%c %G"]
         listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return max(int(line.split()[0]) for line in listing.splitlines()), "gpu" in listing
-    except (OSError, ValueError, IndexError, subprocess.CalledProcessError):
+    except OSError, ValueError, IndexError, subprocess.CalledProcessError:
         return None

@@ -1,7 +1,6 @@
 """Draw an extractor's training examples evenly from a data set's videos."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from sbfpipe.progress import log
 from sbfpipe.stages.job import Job
 from sbfpipe.video.footage import Footage
 
-Drawn = TypeVar("Drawn")
 
-
-def draw_from_videos(
+def draw_from_videos[Drawn](
     job: Job,
     clips: Sequence[ClipRow],
     draw: Callable[[Footage, int, np.random.Generator], list[Drawn]],

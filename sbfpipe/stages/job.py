@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -29,11 +29,8 @@ if TYPE_CHECKING:
 
 _RECORDED_PACKAGES = ("sbfpipe", "torch", "numpy", "timm", "transformers", "av", "zarr")
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def with_a_second_try(decoding: Callable[[], Result]) -> Result:
+def with_a_second_try[Result](decoding: Callable[[], Result]) -> Result:
     try:
         return decoding()
     except DecoderError as error:
@@ -95,7 +92,7 @@ class Job:
     def counts_extractors(self) -> bool:
         return has_counted_extractors(self.table, self.settings)
 
-    def hardware(self, torch_threads: int) -> "Hardware":
+    def hardware(self, torch_threads: int) -> Hardware:
         """Choose the device, and say which it is."""
         import torch
 
@@ -108,12 +105,12 @@ class Job:
         log.info(f"device: {hardware}, {self.threads} CPU thread(s)")
         return hardware
 
-    def training_hardware(self) -> tuple["Hardware", int]:
+    def training_hardware(self) -> tuple[Hardware, int]:
         """With the number of loader processes: a GPU needs feeding, a CPU needs its cores."""
         hardware = self.hardware(self.threads)
         return hardware, self.threads - 1 if hardware.device.type == "cuda" else 0
 
-    def provenance(self, hardware: "Hardware") -> dict[str, object]:
+    def provenance(self, hardware: Hardware) -> dict[str, object]:
         return {
             "device": str(hardware),
             "threads": self.threads,
@@ -132,7 +129,9 @@ class Job:
         made_with |= {"settings": dict(settings), "weights": [it[:12] for it in weights]}
         return made_with | ({"device": str(self.extractors.hardware())} if weights else {})
 
-    def each_clip(self, work: Callable[[Item], Result], clips: Sequence[Item]) -> Iterator[Result]:
+    def each_clip[Item, Result](
+        self, work: Callable[[Item], Result], clips: Sequence[Item]
+    ) -> Iterator[Result]:
         """One clip a thread, with progress. Decoders and networks all release the GIL."""
         import cv2
 

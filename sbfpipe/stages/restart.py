@@ -29,7 +29,7 @@ class FolderLock:
         """False if a run is going on there, or the folder is read-only."""
         try:
             self._lock.acquire()
-        except (Timeout, OSError):
+        except Timeout, OSError:
             return False
         return True
 

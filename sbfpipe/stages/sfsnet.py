@@ -22,7 +22,7 @@ from sbfpipe.sfsnet.checkpoint import describe
 from sbfpipe.sfsnet.crops import ClipCrop
 from sbfpipe.sfsnet.fit import fit_flow_branch, fit_image_branch
 from sbfpipe.sfsnet.network import FlowBranch, ImageBranch
-from sbfpipe.stages.drawing import Drawn, draw_from_videos
+from sbfpipe.stages.drawing import draw_from_videos
 from sbfpipe.stages.extractor_files import ExtractorRun
 from sbfpipe.stages.job import Job
 from sbfpipe.training.batches import Example
@@ -95,7 +95,7 @@ def train_image_branch(job: Job, files: Trained, state: str) -> None:
     run.finish(branch, describe(settings.network, branch), hardware, len(items), loss=curve)
 
 
-def _draw_from_own_clips(
+def _draw_from_own_clips[Drawn](
     job: Job,
     draw: Callable[[Footage, Skeletons, ClipCrop, int], list[Drawn]],
     wanted: int,

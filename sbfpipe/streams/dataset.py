@@ -24,7 +24,7 @@ class ClipDataset(Dataset[tuple[Tensor, int]]):
     """Each item is a stream's network input and the class's place in `classes`, or -1."""
 
     def __init__(
-        self, cache: "Cache", stream: str, split: str | None, part: str | None, augment: bool
+        self, cache: Cache, stream: str, split: str | None, part: str | None, augment: bool
     ) -> None:
         table, settings = cache.clip_table, cache.settings
         try:

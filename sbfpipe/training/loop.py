@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,8 +21,7 @@ from sbfpipe.training import team
 from sbfpipe.training.batches import Batch, Example, collate, to_device
 from sbfpipe.training.resume import Resume
 
-Item = TypeVar("Item")
-Augment = Callable[[Item, np.random.Generator], Example]
+type Augment[Item] = Callable[[Item, np.random.Generator], Example]
 
 
 class Epoch(NamedTuple):
@@ -32,7 +31,7 @@ class Epoch(NamedTuple):
     seconds: float
 
 
-def train(
+def train[Item](
     network: nn.Module,
     loss_of: Callable[[Batch], Tensor],
     augment: Augment[Item],
@@ -179,7 +178,7 @@ def _batch_plans(examples: int, batch_size: int, epochs: range, seed: int) -> It
             yield _BatchPlan(order[end - batch_size : end][own], (seed, epoch))
 
 
-class _Batches(Dataset[Batch], Generic[Item]):
+class _Batches[Item](Dataset[Batch]):
     def __init__(self, augment: Augment[Item], items: Sequence[Item]) -> None:
         self._augment, self._items = augment, items
 

@@ -40,7 +40,7 @@ class Resume:
         content = io.BytesIO(self.file.read_bytes())
         try:
             return torch.load(content, "cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except RuntimeError, EOFError, OSError, ValueError, pickle.UnpicklingError:
             log.warning(f"{self.file} is damaged, so that part starts over")
             return None
 

@@ -9,15 +9,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
 
 from sbfpipe.errors import SbfpipeError, explain
 from sbfpipe.progress import log, show_log
-
-Item = TypeVar("Item")
 
 _PATIENCE = timedelta(hours=3)  # with one that is still scoring, or writing
 
@@ -35,7 +33,7 @@ def own_share(count: int) -> slice:
     return slice(count * rank() // size(), count * (rank() + 1) // size())
 
 
-def gathered(own: Item) -> list[Item]:
+def gathered[Item](own: Item) -> list[Item]:
     """Each process's, in their order."""
     if size() == 1:
         return [own]
@@ -65,7 +63,7 @@ def _member(
     on_cards: bool,
     meeting: Path,
     name: str,
-    failures: "SimpleQueue[str]",
+    failures: SimpleQueue[str],
 ) -> None:
     if number == 0:
         show_log(name)

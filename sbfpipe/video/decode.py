@@ -47,7 +47,7 @@ class Video:
         except TimeoutError:
             cause = f"the decoder hung for {footage.timeout:g} s after frame {count}"
             raise DecoderError(footage.path, f"{cause}; re-encode it") from None
-        except (EOFError, ConnectionError, pickle.UnpicklingError):
+        except EOFError, ConnectionError, pickle.UnpicklingError:
             cause = f"the decoder crashed after frame {count}"
             raise DecoderError(footage.path, f"{cause}; re-encode it") from None
         finally:

@@ -155,7 +155,7 @@ class PictureFolder(Source):
 
         try:
             picture = cv2.imdecode(np.fromfile(self.path / name, np.uint8), cv2.IMREAD_COLOR_RGB)
-        except (OSError, cv2.error):
+        except OSError, cv2.error:
             picture = None
         if picture is None:
             raise ClipError(self.path, f"{name} cannot be read as a picture")

@@ -100,7 +100,7 @@ def _from_pyskl(record: Record, file: Path, settings: Settings) -> Keypoints:
     if "frame_inds" in record:  # Kinetics' form: each person found, with the frame
         found = np.asarray(sparse_keypoints(record, file), np.float32)
         order = formats.coco_order(found.shape[1], file, settings, formats.USUAL_LAYOUTS)
-        persons = list(map(Person, map(int, record["frame_inds"]), found[:, order]))
+        persons = list(map(Person, map(int, record["frame_inds"]), found[:, order], strict=True))
         return Keypoints(persons, record.get("total_frames"), size)
     points = np.asarray(record["keypoint"], np.float32)
     scores = np.asarray(record.get("keypoint_score", np.ones(points.shape[:-1])), np.float32)
