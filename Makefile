@@ -5,9 +5,10 @@ BIN := .venv/bin
 
 setup: .venv/.installed
 
+# Python compiles the few modules that are used when it first imports them.
 .venv/.installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint envs/constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --no-compile --constraint envs/constraints.txt --editable '.[dev]'
 	touch $@
 
 # The environment of pose.estimator=mmpose, which preset=small uses.

@@ -25,8 +25,13 @@ _NUMPY_HOMES = re.compile(r"numpy(\._?core\.(multiarray|numeric))?")
 _PLAIN = {
     "collections.OrderedDict", "_codecs.encode",
     *(f"{home}.{name}" for home in ("builtins", "__builtin__") for name in ("set", "bytes")),
-    "torch._utils._rebuild_tensor_v2",
 }  # fmt: skip
+_STORED_TYPES = {
+    "Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16",
+    "Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8",
+    "Bool": "bool",
+}  # fmt: skip
+_LEGACY_MARK = 0x1950A86A20F9469CFC6C
 
 # mmengine's checkpoints hold its training log, as objects.
 _MMENGINES_LOG = ("mmengine.logging.history_buffer.HistoryBuffer", "builtins.getattr")
@@ -41,17 +46,65 @@ class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name in _NUMPY and _NUMPY_HOMES.fullmatch(module):
             return _NUMPY[name]
-        if (module, name) == ("torch.storage", "_load_from_bytes"):
-            return _load_storage  # PyTorch's own would unpickle the bytes without limits
+        if stand_in := _TORCH.get(f"{module}.{name}"):
+            return stand_in
         if f"{module}.{name}" not in _PLAIN:
             raise pickle.UnpicklingError(f"it names {module}.{name}, which could run code")
         return super().find_class(module, name)
 
 
-def _load_storage(content: bytes) -> Any:
+class _LegacyUnpickler(_PlainUnpickler):
+    """Its tensors are views of `storages`, whose values follow the pickle."""
+
+    def __init__(self, stream: IO[bytes], most_bytes: int) -> None:
+        super().__init__(stream, encoding="latin1")
+        self.storages: dict[str, Any] = {}
+        self._bytes_left = most_bytes
+
+    def persistent_load(self, saved: Any) -> Any:
+        import torch
+
+        kind, type_name, key, _device, count, view = saved
+        if kind != "storage" or view or type_name not in _STORED_TYPES.values():
+            raise pickle.UnpicklingError("it holds more than plain tensors")
+        if key not in self.storages:
+            dtype = getattr(torch, type_name)
+            self._bytes_left -= count * dtype.itemsize
+            if self._bytes_left < 0:
+                raise EOFError("it is cut short")
+            self.storages[key] = torch.zeros(count, dtype=dtype)
+        return self.storages[key]
+
+
+def _load_legacy(content: bytes) -> Any:
+    """`torch.save`'s format before 1.6, which PyTorch itself only reads without limits. Published
+    checkpoints have it, and so has every pickled tensor."""
     import torch
 
-    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    stream = io.BytesIO(content)
+    if _PlainUnpickler(stream).load() != _LEGACY_MARK:
+        raise ValueError("it was not written by torch.save")
+    for _ in ("version", "system"):
+        _PlainUnpickler(stream).load()
+    unpickler = _LegacyUnpickler(stream, len(content))
+    loaded, order = unpickler.load(), _PlainUnpickler(stream).load()
+    if sorted(order) != sorted(unpickler.storages):
+        raise ValueError("its list of tensors is damaged")
+    for storage in map(unpickler.storages.__getitem__, order):
+        count, target = len(storage).to_bytes(8, "little"), storage.view(torch.uint8).numpy()
+        if stream.read(8) != count or stream.readinto(target.data) != len(target):
+            raise EOFError("it is cut short")
+    return loaded
+
+
+_TORCH: dict[str, Any] = {
+    "torch.storage._load_from_bytes": _load_legacy,
+    "torch._utils._rebuild_tensor_v2": (
+        lambda storage, offset, size, stride, *_: storage.as_strided(size, stride, offset)
+    ),
+    "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
+    **{f"torch.{name}Storage": dtype for name, dtype in _STORED_TYPES.items()},
+}
 
 
 def unpickle(stream: IO[bytes], file: Path) -> Any:
@@ -86,8 +139,10 @@ def read_state_dict(file: Path) -> dict[str, Any]:
             with zipfile.ZipFile(file) as archive:  # PyTorch does not look at the checksums
                 if damaged := archive.testzip():
                     raise ValueError(f"its part {damaged} is damaged")
-        with torch.serialization.safe_globals(allowed + numbers):
-            content = torch.load(file, map_location="cpu", weights_only=True)
+            with torch.serialization.safe_globals(allowed + numbers):
+                content = torch.load(file, map_location="cpu", weights_only=True)
+        else:
+            content = _load_legacy(file.read_bytes())
     except Exception as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
         cause = f"it names {named[1]}, which could run code" if named else _first_line(error)

@@ -58,3 +58,23 @@ def test_a_cut_pickle_is_named(tmp_path):
     file.write_bytes(file.read_bytes()[:300])
     with pytest.raises(SbfpipeError, match=r"cut\.pkl is refused: .*truncated"):
         read_pickle(file)
+
+
+def test_a_checkpoint_from_before_pytorch_1_6_loads_whole_or_is_refused(tmp_path):
+    shared, file = torch.arange(24.0).view(4, 6), tmp_path / "old.pth"
+    state = {
+        "turned": shared.T,
+        "part": shared[1:, 2::2],
+        "parameter": torch.nn.Parameter(torch.ones(3)),
+        "count": torch.tensor(7),
+        "short": torch.tensor([1.5, -2], dtype=torch.bfloat16),
+        "empty": torch.zeros(0, 3),
+    }
+    saved = {"meta": {"best": np.float64(0.5)}, "state_dict": state}
+    torch.save(saved, file, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_state_dict(file), state, rtol=0, atol=0)
+    whole = file.read_bytes()
+    for length in range(0, len(whole), 7):
+        file.write_bytes(whole[:length])
+        with pytest.raises(SbfpipeError, match=r"old\.pth is refused"):
+            read_state_dict(file)

@@ -55,7 +55,7 @@ class VideoFile(Source):
 
     def _decoded(self, start: float) -> Iterator[Frame]:
         # An absolute path cannot be mistaken for a URL such as "concat:a|b".
-        with av.open(os.fspath(self.path.absolute()), metadata_errors="ignore") as container:
+        with av.open(os.fspath(self.path.absolute())) as container:
             if not container.streams.video:
                 raise ClipError(self.path, "holds no video stream")
             stream = container.streams.video[0]
