@@ -72,7 +72,7 @@ def bare_extraction(inputs: Inputs) -> Work:
     @counted
     def decode(path: Path) -> None:
         with av.open(path) as container:
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].cctx.thread_count = 1
             reformatter = av.video.reformatter.VideoReformatter()
             for frame in container.decode(video=0):
                 reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()

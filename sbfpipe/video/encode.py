@@ -20,6 +20,6 @@ def write_video(path: Path, frames: Iterable[Image], fps: float) -> None:
         assert isinstance(stream, av.VideoStream)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.cctx.height, stream.cctx.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

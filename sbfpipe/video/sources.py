@@ -59,7 +59,7 @@ class VideoFile(Source):
             if not container.streams.video:
                 raise ClipError(self.path, "holds no video stream")
             stream = container.streams.video[0]
-            stream.thread_count = 1  # a threaded decoder swallows the error at a truncation
+            stream.cctx.thread_count = 1  # a threaded decoder swallows the error at a truncation
             frames = container.decode(stream)
             if (first := next(frames, None)) is None:
                 return
