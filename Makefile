@@ -5,11 +5,11 @@ BIN := .venv/bin
 
 setup: .venv/.installed
 
-# pip would compile the modules on one core. A few of the libraries' test files do not compile.
+# pip would compile the modules on one core. A library's file that fails here does no harm.
 .venv/.installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --no-compile --constraint envs/constraints.txt --editable '.[dev]'
-	-$(BIN)/python -m compileall -qq -j0 .venv/lib sbfpipe
+	-$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib sbfpipe
 	touch $@
 
 # The environment of pose.estimator=mmpose, which preset=small uses.

@@ -50,7 +50,7 @@ class TopDownTracker:
         """The largest boxes, less those of bystanders."""
         sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
         largest = np.argsort(-sizes, kind="stable")[: self._max_persons + _SPARE_PERSONS]
-        least = max(1, self._min_relative_size * sizes.max(initial=0))
+        least = max(1, self._min_relative_size * float(sizes.max(initial=0)))
         return boxes[largest[sizes[largest] >= least]]
 
 

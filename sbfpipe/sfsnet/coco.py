@@ -78,12 +78,13 @@ def person_example(
     centre = box.mean(axis=0) + shift * extent
     extent *= generator.uniform(0.5, 1.5)
     angle = generator.uniform(-80, 80) * (generator.random() < 0.6)
-    move = cv2.getRotationMatrix2D(centre.tolist(), angle, 1 / extent).astype(np.float64)
+    move = cv2.getRotationMatrix2D(centre.tolist(), angle, float(1 / extent)).astype(np.float64)
     move[:, 2] += 0.5 - centre
 
     size, zoom = np.array(image.shape[1::-1]), shape.input_size / extent
     if zoom < 0.7:  # against aliasing, as the decoder does for videos
-        image = cv2.resize(image, (size * zoom).astype(int).clip(min=1), None, 0, 0, cv2.INTER_AREA)
+        smaller = (size * zoom).astype(int).clip(min=1).tolist()
+        image = cv2.resize(image, smaller, interpolation=cv2.INTER_AREA)
     move[:, :2] *= size
     joints = person.everybody / (*size, 1)
     return labelled(

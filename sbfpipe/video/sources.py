@@ -72,7 +72,8 @@ class VideoFile(Source):
                 frames = container.decode(stream)
                 first = next(frames, None)
                 # Without an index, a seek may land anywhere.
-                if not (first and first.key_frame and first.time - origin <= start):
+                landed = first.time if first and first.key_frame else None
+                if first is None or landed is None or landed - origin > start:
                     yield from self._decoded(0)
                     return
             window = _REORDERED_FRAMES if container.format.name == "avi" else 0
