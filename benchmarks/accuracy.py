@@ -41,7 +41,8 @@ def summary(values: pd.Series) -> dict[str, str]:
     means = 100 * (pd.DataFrame(times @ sums.to_numpy()) / (times @ counts.to_numpy())).mean(axis=1)
     splits, (low, high) = 100 * sums.sum() / counts.sum(), np.percentile(means, [2.5, 97.5])
     cells = {str(split): f"{value:.1f}" for split, value in splits.items()}
-    return cells | {"Mean": f"{splits.mean():.1f}", "95% interval": f"{low:.1f} to {high:.1f}"}
+    interval = f"{low:.1f} to {high:.1f}" if len(sums) > 1 else "none, for one group"
+    return cells | {"Mean": f"{splits.mean():.1f}", "95% interval": interval}
 
 
 def main() -> None:
