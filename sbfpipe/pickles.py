@@ -125,24 +125,28 @@ def read_pickle(file: Path) -> Any:
         raise SbfpipeError(f"{file} cannot be read ({error.strerror}). Check its path.") from error
 
 
-def read_state_dict(file: Path) -> dict[str, Any]:
-    """The tensors of a `torch.save` file, bare or wrapped, without DataParallel's prefix."""
+def _load_zipped(file: Path) -> Any:
     import torch
 
+    with zipfile.ZipFile(file) as archive:  # PyTorch does not look at the checksums
+        if damaged := archive.testzip():
+            raise ValueError(f"its part {damaged} is damaged")
     # Trainers store their best loss beside the weights, as a NumPy number.
     numbers = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd?"]
     homes = ("numpy", "numpy.core.multiarray", "numpy._core.multiarray")
     allowed: list[Any] = [(it, f"{home}.{name}") for name, it in _NUMPY.items() for home in homes]
     allowed += [(_Ignored, name) for name in _MMENGINES_LOG]
+    with torch.serialization.safe_globals(allowed + numbers):
+        return torch.load(file, map_location="cpu", weights_only=True)
+
+
+def read_state_dict(file: Path) -> dict[str, Any]:
+    """The tensors of a `torch.save` file, bare or wrapped, without DataParallel's prefix."""
+    import torch
+
     try:
-        if zipfile.is_zipfile(file):
-            with zipfile.ZipFile(file) as archive:  # PyTorch does not look at the checksums
-                if damaged := archive.testzip():
-                    raise ValueError(f"its part {damaged} is damaged")
-            with torch.serialization.safe_globals(allowed + numbers):
-                content = torch.load(file, map_location="cpu", weights_only=True)
-        else:
-            content = _load_legacy(file.read_bytes())
+        is_zipped = zipfile.is_zipfile(file)
+        content = _load_zipped(file) if is_zipped else _load_legacy(file.read_bytes())
     except Exception as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
         cause = f"it names {named[1]}, which could run code" if named else _first_line(error)
