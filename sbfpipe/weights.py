@@ -139,12 +139,17 @@ def _blazepose_of(settings: PoseSettings) -> Path:
     return fetch_blazepose(settings.weights if settings.estimator == "blazepose" else None)
 
 
+def fetch_estimator(settings: PoseSettings) -> Path:
+    """BlazePose's folder, or another estimator's checkpoint."""
+    if settings.estimator == "blazepose":
+        return fetch_blazepose(settings.weights)
+    return downloads.POSE[settings.estimator].fetch(settings.weights).path
+
+
 def pose_fingerprints(settings: PoseSettings) -> list[str]:
     """Identify the models by content, wherever they lie."""
-    if settings.estimator == "blazepose":
-        own = [_fingerprint(fetch_blazepose(settings.weights))]
-    else:
-        own = [sha256(downloads.POSE[settings.estimator].fetch(settings.weights).path)]
+    estimator = fetch_estimator(settings)
+    own = [_fingerprint(estimator) if estimator.is_dir() else sha256(estimator)]
     if config := settings.config:
         own.append(sha256(Path(config)) if Path(config).is_file() else config.removesuffix(".py"))
     if settings.detector == settings.estimator:

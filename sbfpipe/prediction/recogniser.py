@@ -14,8 +14,9 @@ from sbfpipe.models.memory import Batcher
 from sbfpipe.pose.skeletons import Skeletons
 from sbfpipe.prediction.bundle import Bundle
 from sbfpipe.settings.schema import Settings
-from sbfpipe.settings.streams import StreamName, uses_maps
+from sbfpipe.settings.streams import uses_maps
 from sbfpipe.sfsnet.maps import Maps
+from sbfpipe.stages.stream_inputs import input_of
 from sbfpipe.streams.registry import create_stream
 from sbfpipe.streams.stream import Source, Stream
 from sbfpipe.training.checkpoints import read_checkpoint
@@ -30,9 +31,9 @@ class Member(NamedTuple):
 
 def load_member(bundle: Bundle, settings: Settings, name: str) -> Member:
     checkpoint = read_checkpoint(bundle.stream_file(name), name)
-    is_lifted = StreamName.parse(name).is_3d and bundle.axes == 2
+    _, axes, is_lifted = input_of(name, bundle, settings)
     own = settings.recogniser(name, brought=checkpoint.settings)
-    stream = create_stream(name, settings, own, checkpoint.layout, 3 if is_lifted else bundle.axes)
+    stream = create_stream(name, settings, own, checkpoint.layout, axes)
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
         network = stream.network(len(bundle.classes))
     checkpoint.load_into(network, keep_head=True)

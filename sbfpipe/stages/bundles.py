@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from sbfpipe import downloads
 from sbfpipe.files import read_json
 from sbfpipe.outputs import FUSED
 from sbfpipe.prediction.bundle import Bundle, portable
@@ -12,7 +11,7 @@ from sbfpipe.settings.streams import uses_maps
 from sbfpipe.stages.job import Job
 from sbfpipe.stages.stream_inputs import finds_skeletons, needs_lifting
 from sbfpipe.tensor_files import read_description
-from sbfpipe.weights import fetch_blazepose, fetch_detector, fetch_flow, fetch_lifter, model_files
+from sbfpipe.weights import fetch_detector, fetch_estimator, fetch_flow, fetch_lifter, model_files
 
 
 def gather_extractors(job: Job) -> None:
@@ -51,10 +50,7 @@ def make_bundle(job: Job, split: str) -> None:
 def _extractors(job: Job) -> Iterator[tuple[str, Path]]:
     settings, pose = job.settings, job.settings.pose
     if finds_skeletons(job.table, settings):
-        if pose.estimator == "blazepose":
-            yield "pose", fetch_blazepose(pose.weights)
-        else:
-            yield "pose", downloads.POSE[pose.estimator].fetch(pose.weights).path
+        yield "pose", fetch_estimator(pose)
         if pose.detector != "blazepose":
             yield "detector", fetch_detector(pose)
     if any(map(uses_maps, settings.streams)):

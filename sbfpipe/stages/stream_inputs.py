@@ -1,11 +1,20 @@
 """Which skeletons each stream gets, and whether the data can feed it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sbfpipe.datasets.table import ClipTable
 from sbfpipe.errors import SbfpipeError
 from sbfpipe.settings.schema import GraphSettings, Settings
 from sbfpipe.settings.streams import StreamName, is_conv3d, uses_maps
+
+
+class SkeletonData(Protocol):
+    """A clip table or a bundle."""
+
+    @property
+    def layout(self) -> str: ...
+    @property
+    def axes(self) -> int: ...
 
 
 class StreamInput(NamedTuple):
@@ -14,10 +23,10 @@ class StreamInput(NamedTuple):
     is_lifted: bool
 
 
-def input_of(stream: str, table: ClipTable, settings: Settings) -> StreamInput:
-    if StreamName.parse(stream).is_3d and table.axes == 2:
+def input_of(stream: str, data: SkeletonData, settings: Settings) -> StreamInput:
+    if StreamName.parse(stream).is_3d and data.axes == 2:
         return StreamInput(settings.lifter.layout, 3, is_lifted=True)
-    return StreamInput(table.layout, table.axes, is_lifted=False)
+    return StreamInput(data.layout, data.axes, is_lifted=False)
 
 
 def finds_skeletons(table: ClipTable, settings: Settings) -> bool:
