@@ -98,6 +98,9 @@ def test_kinetics_form_of_the_pickle_is_read(scene, tmp_path):
     record = {"frame_dir": "a.b", "keypoint": found, "frame_inds": np.arange(92) // 2}
     (tmp_path / "k.pkl").write_bytes(pickle.dumps([record]))
     assert_same_people(attached(scene, tmp_path / "k.pkl"), scene[1])
+    (tmp_path / "k.pkl").write_bytes(pickle.dumps([record | {"keypoint": found[:-1]}]))
+    with pytest.raises(ClipError, match=r"malformed keypoints in .*k\.pkl"):
+        attached(scene, tmp_path / "k.pkl")
 
 
 def test_keypoints_that_do_not_fit_their_video_cost_that_clip(scene, tmp_path):
