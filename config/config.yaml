@@ -93,7 +93,7 @@ sfsnet:
     epochs: 6
     min_steps: 1000    # a small data set gets more epochs, until it has had this many steps
     batch_size: 16
-    optimiser: adamw   # or sgd or nesterov, with momentum 0.9
+    optimiser: adamw   # or muon, sgd or nesterov, with momentum 0.9
     learning_rate: 0.005   # the peak; it then follows a cosine to zero
     weight_decay: 0.01
     warmup: 0.05       # share of the steps
@@ -113,27 +113,27 @@ sfsnet:
     clip_gradients: 5
 
 conv3d:                # the sbfconv3d_* and poseconv3d_* streams
-  network: factored    # or compact, slowonly_r50, slowonly_r50_346, c3d_s, x3d_s
+  network: slim        # or factored, compact, slowonly_r50, slowonly_r50_346, c3d_s, x3d_s
   frames: 12
-  train_size: 28
-  test_size: 32
+  train_size: 36
+  test_size: 40
   sigma: 0.6           # of heatmaps and of the maps' smoothing, in cells of that grid
   mu: 0.1              # weight of the scale maps, Eq. 4
   components: [skeleton, scale, body, flow]  # what the sbfconv3d_* streams see
   body_flow_weight: 0.25  # 1 in the paper; at that, these dense maps drown the sparse heatmaps
   skeleton_dropout: 0.25  # share of the sbfconv3d_* streams' training examples with the maps alone
-  map_dropout: 0.3     # and, in the others, the chance that each kind of map is left out
+  map_dropout: 0.2     # and, in the others, the chance that each kind of map is left out
   mirror: true         # in training and testing; false where classes differ by left and right
   test_clips: 5
   label_smoothing: 0.1
   refit: 0.3           # share of the schedule to run again with the held-out training clips, once scored
   training:
-    epochs: 90
+    epochs: 40
     min_steps: 400
     batch_size: 16
-    optimiser: adamw
-    learning_rate: 0.004
-    weight_decay: 0.05
+    optimiser: muon
+    learning_rate: 0.012
+    weight_decay: 0.4  # of the convolutions; Muon gives the other weights at most 0.05
     warmup: 0.15
     clip_gradients: 40
 

@@ -86,7 +86,7 @@ def test_the_data_set_works_in_spawned_workers_and_augments_anew(finished):
     test, train = cache.dataset(part="test"), cache.dataset("ctrgcn_B", part="train")
     [(volumes, labels)] = DataLoader(test, 6, num_workers=1, multiprocessing_context="spawn")
     torch.testing.assert_close(volumes[5], test[5][0])
-    assert volumes.shape == (6, 19, 12, 32, 32)
+    assert volumes.shape == (6, 19, 12, 40, 40)
     assert [test.classes[label] for label in labels] == [cache[it].label for it in test.ids]
     loader = DataLoader(train, 6, num_workers=2)
     first, second = (torch.cat([inputs for inputs, _ in loader]) for _ in range(2))

@@ -32,7 +32,7 @@ def fit(layers, resume=None, dies_at=None, **changes):
     changes = {"epochs": 6, "min_steps": 0, "batch_size": 7, "learning_rate": 0.05} | changes
     recipe = load_settings({"data": "x", "gcn": {"training": changes}}).gcn.training
     torch.manual_seed(0)
-    network, steps = nn.Sequential(nn.Conv2d(2, 4, 3), *layers(), nn.Conv2d(4, 1, 2)), []
+    network, steps = nn.Sequential(nn.Conv2d(2, 8, 3), *layers(), nn.Conv2d(8, 1, 2)), []
 
     def draw(index, generator):
         return {"x": np.float32(index / 40 + generator.normal(0, 1, (2, 4, 4)))}
@@ -48,7 +48,7 @@ def fit(layers, resume=None, dies_at=None, **changes):
 
 
 def random_layers():
-    return nn.BatchNorm2d(4), nn.Dropout(0.3)
+    return nn.BatchNorm2d(8), nn.Dropout(0.3)
 
 
 def plain_layers():
@@ -60,7 +60,7 @@ def save_every_epoch(monkeypatch):
     monkeypatch.setattr(resume_module, "_WORK_FOR_EACH_SAVE", 0)
 
 
-@pytest.mark.parametrize("optimiser", ["adamw", "nesterov"])
+@pytest.mark.parametrize("optimiser", ["adamw", "muon", "nesterov"])
 def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_bits(tmp_path, optimiser):
     run = partial(fit, random_layers, optimiser=optimiser)
     weights, curve, _ = run()

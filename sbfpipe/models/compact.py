@@ -41,3 +41,19 @@ class FactoredConv3d(CompactConv3d):
             ConvUnit(96, 128, (3, 1, 1)),
             ConvUnit(128, 192, (3, 3, 3), (2, 2, 2)),
         ]
+
+
+class SlimConv3d(CompactConv3d):
+    """Under half of the factored one's work. It needs Muon: AdamW trains it far more slowly."""
+
+    @staticmethod
+    def _units(channels: int) -> list[ConvUnit]:
+        return [
+            ConvUnit(channels, 32, (1, 4, 4), (1, 2, 2)),
+            ConvUnit(32, 64, (3, 1, 1), (2, 1, 1)),
+            ConvUnit(64, 96, (1, 3, 3), (1, 2, 2)),
+            ConvUnit(96, 96, (3, 1, 1)),
+            ConvUnit(96, 128, (1, 3, 3), (1, 2, 2)),
+            ConvUnit(128, 128, (3, 1, 1), (2, 1, 1)),
+            ConvUnit(128, 192, (1, 3, 3)),
+        ]

@@ -16,7 +16,7 @@ class ConvUnit(nn.Module):
         groups: int = 1,
     ) -> None:
         super().__init__()
-        padding = (kernel[0] // 2, kernel[1] // 2, kernel[2] // 2)
+        padding = ((kernel[0] - 1) // 2, (kernel[1] - 1) // 2, (kernel[2] - 1) // 2)
         self.conv = nn.Conv3d(inputs, outputs, kernel, stride, padding, groups=groups, bias=False)
         self.bn = nn.BatchNorm3d(outputs)
         self.relu, self.stride = relu, stride

@@ -110,7 +110,7 @@ class Recipe(Section):
     epochs: PositiveInt
     min_steps: NonNegativeInt
     batch_size: Annotated[int, Field(ge=2)]
-    optimiser: Literal["adamw", "sgd", "nesterov"]
+    optimiser: Literal["adamw", "muon", "sgd", "nesterov"]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     warmup: Share
@@ -250,7 +250,9 @@ class RecogniserSettings(Section):
 
 
 class Conv3dSettings(RecogniserSettings):
-    network: Literal["compact", "factored", "slowonly_r50", "slowonly_r50_346", "c3d_s", "x3d_s"]
+    network: Literal[
+        "slim", "factored", "compact", "slowonly_r50", "slowonly_r50_346", "c3d_s", "x3d_s"
+    ]
     train_size: Annotated[int, Field(ge=8, le=256)]
     test_size: Annotated[int, Field(ge=8, le=256)]
     sigma: Annotated[float, Field(ge=0.1, le=4)]

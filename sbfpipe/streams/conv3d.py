@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sbfpipe.models.c3d import C3d
-from sbfpipe.models.compact import CompactConv3d, FactoredConv3d
+from sbfpipe.models.compact import CompactConv3d, FactoredConv3d, SlimConv3d
 from sbfpipe.models.slowonly import SlowOnly
 from sbfpipe.models.x3d import X3d
 from sbfpipe.pose.layouts import COCO
@@ -21,6 +21,7 @@ from sbfpipe.training.batches import Batch, Example
 NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {
     "compact": CompactConv3d,
     "factored": FactoredConv3d,
+    "slim": SlimConv3d,
     "slowonly_r50": SlowOnly,
     "slowonly_r50_346": partial(SlowOnly, blocks=(3, 4, 6)),
     "c3d_s": C3d,

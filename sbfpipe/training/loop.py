@@ -19,6 +19,7 @@ from sbfpipe.progress import Progress, log
 from sbfpipe.settings.schema import Recipe
 from sbfpipe.training import team
 from sbfpipe.training.batches import Batch, Example, collate, to_device
+from sbfpipe.training.muon import Muon
 from sbfpipe.training.resume import Resume
 
 type Augment[Item] = Callable[[Item, np.random.Generator], Example]
@@ -55,8 +56,7 @@ def train[Item](
 
     torch.backends.cudnn.benchmark = True  # pays only where shapes repeat, as they do here
     hardware.compiled(place(network, hardware.device)).train()
-    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = _optimiser(parameters, recipe)
+    optimiser = _optimiser(network, recipe, hardware)
     curve = _restore(resume, network, optimiser, epochs) if resume else []
     if len(curve) == epochs:
         network.eval()
@@ -80,14 +80,15 @@ def train[Item](
         total = torch.zeros((), device=hardware.device)  # summed there: reading it stalls a GPU
         for step in range(epoch * steps_an_epoch, (epoch + 1) * steps_an_epoch):
             rates.append(recipe.learning_rate * _rate_factor(recipe, epochs, steps_an_epoch, step))
-            optimiser.param_groups[0]["lr"] = rates[-1]
+            for group in optimiser.param_groups:
+                group["lr"] = rates[-1]
             batch = to_device(next(batches), hardware) | {"step": torch.tensor(step)}
             with hardware.autocast():
                 loss = objective(batch)
             optimiser.zero_grad()
             loss.backward()
             if recipe.clip_gradients:
-                nn.utils.clip_grad_norm_(parameters, recipe.clip_gradients, foreach=True)
+                nn.utils.clip_grad_norm_(network.parameters(), recipe.clip_gradients, foreach=True)
             optimiser.step()
             total += loss.detach()
             progress.advance(f", loss {curve[-1].loss:.3f}" if curve else "")
@@ -141,8 +142,11 @@ def _objective(
     return DistributedDataParallel(_Loss(network, loss_of, weight), broadcast_buffers=False)
 
 
-def _optimiser(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(network: nn.Module, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
     rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimiser == "muon":
+        return Muon(network, rate, decay, hardware.dtype)
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     if recipe.optimiser == "adamw":
         return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
     nesterov = recipe.optimiser == "nesterov"
