@@ -64,7 +64,7 @@ def shown(changes):
 
 def test_training_leaves_out_the_skeleton_or_some_maps_but_never_all():
     present = shown({})
-    np.testing.assert_allclose(present.mean(axis=0), [0.75] + [1 - 0.75 * 0.3] * 3, atol=0.06)
+    np.testing.assert_allclose(present.mean(axis=0), [0.75] + [1 - 0.75 * 0.2] * 3, atol=0.06)
     assert present[~present[:, 0], 1:].all()
 
 

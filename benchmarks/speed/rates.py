@@ -15,7 +15,7 @@ from transformers import AutoModelForObjectDetection
 
 from sbfpipe.flow.raft import Raft
 from sbfpipe.hardware import Hardware
-from sbfpipe.models.compact import SlimConv3d
+from sbfpipe.models.compact import FactoredConv3d
 from sbfpipe.models.inference import for_inference, place
 from sbfpipe.models.slowonly import SlowOnly
 from sbfpipe.outputs import Outputs
@@ -63,12 +63,12 @@ def _inferred(inputs: Inputs) -> Iterator[tuple]:
         network = Sfsnet(shape, PoseBackbone(shape.image_backbone))
         yield f"SFSNet, `{preset}`", network, pictures(4, 256, 256), pictures(4, 256, 256, 2)
     yield "SlowOnly-R50", SlowOnly(19, 60), _volumes(inputs.count(1), 48, 64)
-    yield "The `slim` 3D CNN", SlimConv3d(19, 60), _volumes(inputs.count(10), 12, 40)
+    yield "The `factored` 3D CNN", FactoredConv3d(19, 60), _volumes(inputs.count(10), 12, 32)
 
 
 def _trained(inputs: Inputs) -> Iterator[tuple[str, nn.Module, Tensor]]:
     yield "SlowOnly-R50", SlowOnly(19, 60), _volumes(inputs.count(2), 48, 56)
-    yield "The `slim` 3D CNN", SlimConv3d(19, 60), _volumes(inputs.count(16), 12, 36)
+    yield "The `factored` 3D CNN", FactoredConv3d(19, 60), _volumes(inputs.count(16), 12, 28)
     for name in RELEASED:
         yield f"`{name}`", published_network(name), torch.randn(inputs.count(4), 2, 64, 17, 2)
 
