@@ -52,6 +52,8 @@ def main() -> None:
     given = parser.parse_args()
     first, *others = (hits(Outputs(out)) for out in given.outs)
     mean = sum(others, first).dropna(how="all").dropna(axis=1) / len(given.outs)
+    if any(set(other) != set(first) for other in others):  # they then fuse different streams
+        mean = mean.drop(columns=FUSED)
     rows = {f"`{stream}`": summary(mean[stream]) for stream in mean}
     for stream in mean.columns.drop(given.over) if given.over else []:
         rows[f"`{stream}` less `{given.over}`"] = summary(mean[stream] - mean[given.over])
